@@ -28,14 +28,15 @@ static char *lock_memory(void)
     return NULL;
 }
 
-static bool build(lane *built, const cuda_device *device, size_t event_count)
+static bool build(lane *built, const cuda_device *device, size_t event_count, bool with_stream)
 {
     lane_queue *queue = &built->queues[device->ordinal];
     if (!built->memory)
         built->memory = lock_memory();
     if (!built->memory)
         return false;
-    if (!queue->stream && driver.cuStreamCreate(&queue->stream, CUPOLA_STREAM_NON_BLOCKING))
+    if (with_stream && !queue->stream &&
+        driver.cuStreamCreate(&queue->stream, CUPOLA_STREAM_NON_BLOCKING))
         return false;
     for (CUevent *event = queue->events; event < queue->events + event_count; event++) {
         if (!*event && driver.cuEventCreate(event, CUPOLA_EVENT_DISABLE_TIMING))
@@ -44,12 +45,12 @@ static bool build(lane *built, const cuda_device *device, size_t event_count)
     return true;
 }
 
-lane *lane_claim(const cuda_device *device, size_t event_count)
+lane *lane_claim(const cuda_device *device, size_t event_count, bool with_stream)
 {
     for (lane *candidate = lanes; candidate < lanes + LANE_COUNT; candidate++) {
         if (atomic_exchange(&candidate->claimed, true))
             continue;
-        if (build(candidate, device, event_count))
+        if (build(candidate, device, event_count, with_stream))
             return candidate;
         lane_release(candidate);
         break;

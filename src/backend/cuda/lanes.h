@@ -22,9 +22,9 @@ typedef struct lane {
     lane_queue queues[CUDA_MAX_DEVICES];
 } lane;
 
-/* With that many events for the device. NULL if other copies hold every lane, or there is no memory
- * to lock. */
-lane *lane_claim(const cuda_device *device, size_t event_count);
+/* With that many events for the device, and perhaps a stream. NULL if other copies hold every lane,
+ * or there is no memory to lock. */
+lane *lane_claim(const cuda_device *device, size_t event_count, bool with_stream);
 void lane_release(lane *claimed);
 
 /* Copies into a lane, past the caches where the processor can. `to` is aligned to 64 bytes. */

@@ -160,7 +160,7 @@ static cupola_status relay(const cuda_device *device, const lane *claimed, const
 cupola_status relay_copy(cuda_device *device, const backend_copy *copies, size_t count,
                          bool *staged)
 {
-    lane *claimed = lane_claim(device, copies->to_host ? LANE_MOST_EVENTS : 0);
+    lane *claimed = lane_claim(device, copies->to_host ? LANE_MOST_EVENTS : 0, false);
     *staged = claimed;
     if (!claimed)
         return NULL;

@@ -108,7 +108,7 @@ static cupola_status download_chunks(transfer *job, char *slots, const lane_queu
 static cupola_status move_chunks(transfer *job)
 {
     TRY(cuda_enter((backend_device *)job->device));
-    lane *claimed = lane_claim(job->device, 2);
+    lane *claimed = lane_claim(job->device, 2, true);
     if (!claimed)
         return NULL;
     const lane_queue *queue = &claimed->queues[job->device->ordinal];
