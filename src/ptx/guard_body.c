@@ -315,11 +315,6 @@ static void declare_own_registers(planner *p, const stretch *s)
     }
 }
 
-static bool is_read(const ptx_instruction *access)
-{
-    return !(ptx_opcode_traits(access->opcode) & PTX_STORES);
-}
-
 /* Whether a run of reads goes on after the one at `at`. A bad read ends its thread only when the
  * run does, so that must be before anything unchecked can store its zero, or use it as an address.
  */

@@ -520,7 +520,7 @@ static void write_bad_read(guard_writer *w, const ptx_instruction *read, uint32_
 
 void guard_write_checked(guard_writer *w, const ptx_instruction *access)
 {
-    bool reads = !(ptx_opcode_traits(access->opcode) & PTX_STORES);
+    bool reads = is_read(access);
     uint32_t next = skip_unless_guard(w, access), good = ++w->labels;
     load_access(w, access, checked_address(access)->offset, true);
     start_test(w);

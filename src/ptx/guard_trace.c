@@ -38,6 +38,11 @@ uint32_t access_size(const ptx_instruction *instruction)
     return ptx_type_size(instruction->modifiers.types[0]) * instruction->modifiers.vector;
 }
 
+bool is_read(const ptx_instruction *access)
+{
+    return !(ptx_opcode_traits(access->opcode) & PTX_STORES);
+}
+
 const ptx_operand *checked_address(const ptx_instruction *instruction)
 {
     ptx_opcode opcode = instruction->opcode;

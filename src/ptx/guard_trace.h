@@ -62,6 +62,7 @@ uint32_t trace_param_index(const trace *found, traced value);
 const ptx_operand *checked_address(const ptx_instruction *instruction);
 
 uint32_t access_size(const ptx_instruction *instruction);
+bool is_read(const ptx_instruction *access);
 bool is_assert(const ptx_instruction *instruction);
 
 /* A vector's elements, or else the operand itself. */
