@@ -305,6 +305,8 @@ TEST(failures_are_named)
     blas_provider_override = &nvidia_provider;
     CHECK_OK(cupola_buffer_create(PLOT * PLOTS, &memory));
     cupola_blas_call call = lay_out(cupola_buffer_address(memory), 0);
+    /* A NaN left in the memory would be found before cuSOLVER is asked. */
+    CHECK_OK(cupola_fill(&(cupola_fill_region){call.a.address, 1, PLOT, 1, 0}, 0, NULL));
     nvidia.scal[1] = fail_scal;
     nvidia.cusolverDnXgeev = NULL;
     call.job = 'N';
