@@ -40,9 +40,14 @@ static cupola_status counted(cupola_status status, int change)
     return status;
 }
 
-/* Device memory is host memory too: on a GPU, the guard takes the CPU device's own addresses for
- * impossible ones. */
-static cupola_status allocate(void *block, size_t size)
+static cupola_status allocate(CUdeviceptr *address, size_t size)
+{
+    uint64_t block;
+    TRY(cpu_backend.allocate(cpu, size, &block));
+    return counted(cpu_backend.bind(cpu, block, size, (uint64_t *)address), 1);
+}
+
+static cupola_status allocate_host(void *block, size_t size)
 {
     return counted(cpu_backend.allocate_host(cpu, size, 0, block), 1);
 }
@@ -52,7 +57,12 @@ static cupola_status deallocate(uint64_t address)
     region memory = region_find(address);
     if (memory.state != REGION_WRITABLE || memory.start != address)
         abort();
-    cpu_backend.deallocate_host(cpu, address, memory.size);
+    if (region_of(address) == REGION_NONE) {
+        cpu_backend.deallocate_host(cpu, address, memory.size);
+    } else {
+        cpu_backend.unbind(cpu, address);
+        cpu_backend.deallocate(cpu, (uintptr_t)memory.host, memory.size);
+    }
     return counted(NULL, -1);
 }
 
@@ -203,8 +213,8 @@ static cupola_status run_graph(const fake_graph *graph)
     X(cuCtxSynchronize, UNKNOWN, (void), NULL) \
     X(cuMemGetInfo_v2, UNKNOWN, (size_t *a, size_t *b), cpu_backend.memory_info(cpu, a, b)) \
     X(cuMemAlloc_v2, MEMORY, (CUdeviceptr *a, size_t n), allocate(a, n)) \
-    X(cuMemAllocManaged, MEMORY, (CUdeviceptr *a, size_t n, unsigned f), allocate(a, n)) \
-    X(cuMemHostAlloc, MEMORY, (void **p, size_t n, unsigned f), allocate((void *)p, n)) \
+    X(cuMemAllocManaged, MEMORY, (CUdeviceptr *a, size_t n, unsigned f), allocate_host(a, n)) \
+    X(cuMemHostAlloc, MEMORY, (void **p, size_t n, unsigned f), allocate_host((void *)p, n)) \
     X(cuMemFree_v2, NEVER, (CUdeviceptr a), deallocate(a)) \
     X(cuMemFreeHost, NEVER, (void *p), deallocate((uintptr_t)p)) \
     X(cuMemHostRegister_v2, MEMORY, (void *p, size_t n, unsigned f), counted(region_add_host(p, n), 1)) \

@@ -162,6 +162,10 @@ static void sweep_job(sabotage plan, stage where)
     setenv("CUPOLA_CPU_THREADS", "1", 1);
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
     setenv("CUPOLA_TEST_TWINS", "1", 1);
+    /* The fake driver's addresses are ones that the host cannot touch. The twins of built-in
+     * kernels would refuse them too. */
+    if (where == FAKE_GPU)
+        setenv("CUPOLA_GUARD", "auto", 1);
     setvbuf(stdout, NULL, _IONBF, 0);
     pid_t child = fork();
     if (child == 0)
