@@ -206,6 +206,22 @@ TEST(a_staged_copy_on_an_idle_stream_follows_the_default_stream)
     CHECK(!overtook_kernel);
 }
 
+static atomic_size_t bytes_on_default_stream;
+
+static CUresult note_stream(CUdeviceptr to, const void *from, size_t size, CUstream stream)
+{
+    bytes_on_default_stream += stream ? 0 : size;
+    return upload(to, from, size, stream);
+}
+
+TEST(a_long_copy_sends_one_byte_on_its_stream_and_its_chunks_on_others)
+{
+    install_driver();
+    driver.cuMemcpyHtoDAsync_v2 = note_stream;
+    CHECK_OK(send(LARGEST));
+    CHECK(bytes_on_default_stream == 1);
+}
+
 /* A chunk lands only when its event is asked after for the second time, or waited for. */
 static struct late_copy {
     void *to;
