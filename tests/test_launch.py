@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pycuda.compiler import SourceModule
-from support import holds, mentions, same
+from support import holds, mentions, run, same
 
 SOURCE = """
 __global__ void shape(unsigned *out)
@@ -266,3 +266,31 @@ def test_a_repeated_launch_is_converted_and_checked_as_the_first(drv, how):
     out.free()
     with pytest.raises(drv.LogicError, match="freed"):
         launch(out, *rows[0])
+
+
+def test_threads_whose_first_launches_upload_much(tmp_path):
+    """The twin is assembled during such an upload. `huge` has too many accesses to get one."""
+    body = """
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np, pycuda.driver as drv
+        from pycuda.compiler import SourceModule
+        module = SourceModule(
+            "__global__ void pick(int *out, const int *in, int at) { *out = in[at]; }"
+            "__global__ void bad(int *out, const int *in, int at) { out[at] = *in; }"
+            "__global__ void huge(volatile int *out, const int *in, int at) {"
+            + "*out = in[at];" * 251 + "}")
+        ramp = np.arange(1 << 23, dtype=np.int32)
+        def launch(name, at):
+            out = np.zeros(1, np.int32)
+            kernels[name](drv.Out(out), drv.In(ramp), at, block=(1, 1, 1))
+            return out[0]
+        kernels = {name: module.get_function(name) for name in ("pick", "huge", "bad")}
+        places = [1, 1 << 20, 5 << 20, ramp.size - 1]
+        with ThreadPoolExecutor(len(places)) as threads:
+            for name in "pick", "huge":
+                assert list(threads.map(launch, [name] * len(places), places)) == places
+        launch("bad", 1)
+    """
+    done = run(tmp_path, body, CUPOLA_GUARD=None, CUPOLA_GUARD_LOG="1", CUPOLA_TEST_TWINS="1")
+    for phrase in "pick has 2 checks", "huge runs unchecked", "bad wrote past the end of `out`":
+        assert done.stderr.count(phrase) == 1, done.stderr

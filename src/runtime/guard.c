@@ -270,17 +270,35 @@ static cupola_status may_load_twin(const ready_launch *launch, bool *may)
     return NULL;
 }
 
+static bool is_exempt(const ready_launch *launch)
+{
+    return policy == OFF || (policy == AUTO && (launch->request->flags & CUPOLA_LAUNCH_TRUSTED)) ||
+           (launch->device->backend->launch_waits && !twins_everywhere) ||
+           !dim3_volume(launch->shape.grid);
+}
+
+static size_t most_checks(void)
+{
+    return policy == AUTO ? MOST_CHECKS : SIZE_MAX;
+}
+
+cupola_status guard_prepare_during(const ready_launch *launch, cupola_status (*upload)(void *job),
+                                   void *job)
+{
+    if (is_exempt(launch) || part_of(launch)->twin)
+        return upload(job);
+    return twin_draft_during(launch->kernel, launch->device, most_checks(), upload, job);
+}
+
 cupola_status guard_choose(ready_launch *launch)
 {
     cupola_device *device = launch->device;
-    unsigned flags = launch->request->flags;
-    if (policy == OFF || (policy == AUTO && (flags & CUPOLA_LAUNCH_TRUSTED)) ||
-        (device->backend->launch_waits && !twins_everywhere) || !dim3_volume(launch->shape.grid))
+    if (is_exempt(launch))
         return NULL;
     kernel_part *part = part_of(launch);
     if (part->twin && !key_if_guarded(launch, part->twin))
         return NULL;
-    if (flags & CUPOLA_LAUNCH_NO_WAIT)
+    if (launch->request->flags & CUPOLA_LAUNCH_NO_WAIT)
         return status_would_wait();
     const cupola_stream *stream = launch->request->stream;
     if (stream && stream->is_borrowed && capture_is_foreign(stream))
@@ -290,7 +308,7 @@ cupola_status guard_choose(ready_launch *launch)
         TRY(may_load_twin(launch, &may));
         if (!may)
             return NULL;
-        twin_build(launch->kernel, device, policy == AUTO ? MOST_CHECKS : SIZE_MAX);
+        twin_build(launch->kernel, device, most_checks());
     }
     if (!open_state(device))
         return NULL;

@@ -175,8 +175,10 @@ static void unload(module_part *part, cupola_device *device)
 
 static void destroy_kernel(cupola_kernel *kernel)
 {
-    for (int ordinal = 0; ordinal < device_count(); ordinal++)
+    for (int ordinal = 0; ordinal < device_count(); ordinal++) {
         twin_destroy(kernel->parts[ordinal].twin, device_at(ordinal));
+        twin_destroy(kernel->parts[ordinal].draft, device_at(ordinal));
+    }
     kernel_notes_destroy(kernel->notes);
     free(kernel);
 }

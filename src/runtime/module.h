@@ -36,6 +36,7 @@ typedef struct kernel_part {
     /* Keys (repeat.h) of launches that passed every check, and needed only to be queued. */
     atomic_uint_fast64_t repeats[KERNEL_REPEATS];
     _Atomic(struct twin *) twin; /* NULL until a launch has needed it */
+    struct twin *draft;          /* assembled, not yet loaded; under the module's lock */
     _Atomic(cupola_cache_config) cache_config;
     atomic_uint attribute_changes; /* for the twin to follow */
 } kernel_part;

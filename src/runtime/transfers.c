@@ -3,8 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "runtime/buffer.h"
+#include "runtime/guard.h"
 #include "runtime/stream.h"
+
+#define SMALLEST_OVERLAPPED (8 * MIB) /* less is sent too soon to be worth starting a thread */
+
+typedef struct uploads {
+    cupola_device *device;
+    const backend_copy *copies;
+    size_t count;
+} uploads;
 
 static cupola_status find_mirror(const ready_launch *launch, const cupola_arg *arg,
                                  cupola_buffer **mirror)
@@ -48,6 +58,12 @@ static cupola_status copy_all(cupola_device *device, const backend_copy *copies,
     return NULL;
 }
 
+static cupola_status upload(void *opaque)
+{
+    const uploads *job = opaque;
+    return copy_all(job->device, job->copies, job->count);
+}
+
 cupola_status transfers_send(const ready_launch *launch, const packing_plan *plan,
                              const cupola_arg *args, transfers *made)
 {
@@ -63,7 +79,11 @@ cupola_status transfers_send(const ready_launch *launch, const packing_plan *pla
         cupola_address address = cupola_buffer_address(made->mirrors[i]);
         memcpy(launch->packed + plan->slots[i].offset, &address, sizeof address);
     }
-    return copy_all(launch->device, made->copies, list_copies(launch, args, made, CUPOLA_ARG_OUT));
+    uploads job = {launch->device, made->copies, list_copies(launch, args, made, CUPOLA_ARG_OUT)};
+    size_t total = 0;
+    for (size_t i = 0; i < job.count; i++)
+        total += job.copies[i].size;
+    return total < SMALLEST_OVERLAPPED ? upload(&job) : guard_prepare_during(launch, upload, &job);
 }
 
 cupola_status transfers_receive(const ready_launch *launch, const cupola_arg *args, transfers *made)

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "base/numbers.h"
 #include "base/settings.h"
+#include "base/workers.h"
 #include "compile/assemble.h"
 #include "compile/locate.h"
 #include "ptx/parse.h"
@@ -25,6 +26,16 @@ typedef struct builder {
     const kernel_part *part; /* the plain kernel */
     size_t most_checks;
 } builder;
+
+/* The two jobs of twin_draft_during. */
+typedef struct overlap {
+    cupola_kernel *kernel;
+    cupola_device *device;
+    size_t most_checks;
+    cupola_status (*work)(void *job);
+    void *job;
+    cupola_status status;
+} overlap;
 
 static void empty(twin *checked, cupola_device *device)
 {
@@ -45,10 +56,17 @@ void twin_destroy(twin *checked, cupola_device *device)
     free(checked);
 }
 
-static cupola_status load(const builder *b, uint32_t most_registers)
+/* Under the module's lock. It calls neither the device nor a hook, so any thread may do it. */
+static cupola_status assemble(const builder *b, uint32_t most_registers)
 {
     twin *made = b->made;
-    cupola_device *device = b->device;
+    const cupola_device *device = b->device;
+    const char *ptx = made->origin->ptx;
+    if (!ptx)
+        return status_error(CUPOLA_ERROR_UNSUPPORTED, "its module came with no PTX");
+    if (!b->plain->parsed)
+        TRY(ptx_parse(ptx, strlen(ptx), &b->plain->parsed));
+    made->parsed = b->plain->parsed;
     const ptx_function *kernel = ptx_find_function(made->parsed, b->entry);
     if (!kernel)
         return status_error(CUPOLA_ERROR_UNSUPPORTED, "its module's PTX lacks it");
@@ -65,6 +83,15 @@ static cupola_status load(const builder *b, uint32_t most_registers)
         snprintf(arch, sizeof arch, "sm_%d", device->target.capability);
     TRY(image_assemble(made->plan.ptx.data, arch, made->origin, device->target, &made->code));
     text_destroy(&made->plan.ptx);
+    return NULL;
+}
+
+static cupola_status load(const builder *b, uint32_t most_registers)
+{
+    twin *made = b->made;
+    cupola_device *device = b->device;
+    if (!made->code)
+        TRY(assemble(b, most_registers));
     const backend *operations = device->backend;
     TRY(WITH_ROOM(device, operations->module_load(device->opened, made->code, &made->module)));
     return operations->module_kernel(device->opened, made->module, b->entry, &made->kernel);
@@ -135,18 +162,11 @@ static cupola_status share_variables(const builder *b)
 
 static cupola_status build(const builder *b)
 {
-    twin *made = b->made;
-    const char *ptx = made->origin->ptx;
-    if (!ptx)
-        return status_error(CUPOLA_ERROR_UNSUPPORTED, "its module came with no PTX");
-    if (!b->plain->parsed)
-        TRY(ptx_parse(ptx, strlen(ptx), &b->plain->parsed));
-    made->parsed = b->plain->parsed;
     uint32_t cap;
     TRY(load(b, 0));
     TRY(find_register_cap(b, &cap));
     if (cap) {
-        empty(made, b->device);
+        empty(b->made, b->device);
         TRY(load(b, cap));
         TRY(find_register_cap(b, &cap));
     }
@@ -155,8 +175,7 @@ static cupola_status build(const builder *b)
     return share_variables(b);
 }
 
-static void log_outcome(const cupola_kernel *kernel, const twin *made, cupola_status status,
-                        uint64_t nanoseconds)
+static void log_outcome(const cupola_kernel *kernel, const twin *made, cupola_status status)
 {
     if (status)
         fprintf(stderr, "cupola: kernel %s runs unchecked: %s\n", kernel->signature->name,
@@ -164,21 +183,32 @@ static void log_outcome(const cupola_kernel *kernel, const twin *made, cupola_st
     else
         fprintf(stderr, "cupola: kernel %s has %zu check%s, built in %.1f ms\n",
                 kernel->signature->name, made->plan.site_count, plural(made->plan.site_count),
-                (double)nanoseconds * 1e-6);
+                (double)made->nanoseconds * 1e-6);
+}
+
+/* Takes over the part's draft, if there is one. `made` is NULL if memory ran short. */
+static builder begin(cupola_kernel *kernel, cupola_device *device, size_t most_checks)
+{
+    kernel_part *part = &kernel->parts[device->info.ordinal];
+    module_part *plain = &kernel->module->parts[device->info.ordinal];
+    twin *made = part->draft ? part->draft : calloc(1, sizeof *made);
+    part->draft = NULL;
+    if (made)
+        made->origin = plain->rebuilt ? plain->rebuilt : kernel->module->code;
+    return (builder){made, device, plain, kernel->signature->entry, part, most_checks};
 }
 
 static twin *make(cupola_kernel *kernel, cupola_device *device, size_t most_checks)
 {
-    twin *made = calloc(1, sizeof *made);
+    builder b = begin(kernel, device, most_checks);
+    twin *made = b.made;
     if (!made)
         return NULL;
     uint64_t start = monotonic_nanoseconds();
-    module_part *plain = &kernel->module->parts[device->info.ordinal];
-    made->origin = plain->rebuilt ? plain->rebuilt : kernel->module->code;
-    cupola_status status = build(&(builder){made, device, plain, kernel->signature->entry,
-                                            &kernel->parts[device->info.ordinal], most_checks});
+    cupola_status status = build(&b);
+    made->nanoseconds += monotonic_nanoseconds() - start;
     if (setting_string("CUPOLA_GUARD_LOG"))
-        log_outcome(kernel, made, status, monotonic_nanoseconds() - start);
+        log_outcome(kernel, made, status);
     if (status)
         empty(made, device);
     if (cupola_status_code(status) == CUPOLA_ERROR_MEMORY) {
@@ -196,6 +226,44 @@ void twin_build(cupola_kernel *kernel, cupola_device *device, size_t most_checks
     if (!part->twin)
         part->twin = make(kernel, device, most_checks);
     pthread_mutex_unlock(&kernel->module->lock);
+}
+
+/* NULL if it fails, which leaves `make` to try again and deal with the cause. */
+static twin *make_draft(cupola_kernel *kernel, cupola_device *device, size_t most_checks)
+{
+    builder b = begin(kernel, device, most_checks);
+    if (!b.made)
+        return NULL;
+    uint64_t start = monotonic_nanoseconds();
+    cupola_status status = assemble(&b, 0);
+    b.made->nanoseconds = monotonic_nanoseconds() - start;
+    if (!status)
+        return b.made;
+    cupola_status_destroy(status);
+    twin_destroy(b.made, device);
+    return NULL;
+}
+
+static void work_or_draft(void *opaque, int worker)
+{
+    overlap *both = opaque;
+    if (worker == 0) {
+        both->status = both->work(both->job);
+        return;
+    }
+    kernel_part *part = &both->kernel->parts[both->device->info.ordinal];
+    pthread_mutex_lock(&both->kernel->module->lock);
+    if (!part->twin && !part->draft)
+        part->draft = make_draft(both->kernel, both->device, both->most_checks);
+    pthread_mutex_unlock(&both->kernel->module->lock);
+}
+
+cupola_status twin_draft_during(cupola_kernel *kernel, cupola_device *device, size_t most_checks,
+                                cupola_status (*work)(void *job), void *job)
+{
+    overlap both = {kernel, device, most_checks, work, job, NULL};
+    workers_run(2, work_or_draft, &both);
+    return both.status;
 }
 
 static cupola_status copy_attributes(const kernel_part *part, cupola_device *device)

@@ -14,6 +14,7 @@ typedef struct twin {
     const ptx_module *parsed;
     image *code;
     backend_module *module;
+    uint64_t nanoseconds;    /* spent building it */
     backend_copy *constants; /* from the plain module */
     uint32_t constant_count;
     atomic_uint attribute_changes; /* how many of the plain kernel's it has followed */
@@ -25,6 +26,11 @@ typedef struct twin {
 /* Sets the part's `twin`, unless memory runs short. The kernel is loaded, and the device entered.
  */
 void twin_build(cupola_kernel *kernel, cupola_device *device, size_t most_checks);
+
+/* Calls `work` on this thread, while another assembles the part's `draft` for twin_build. */
+MUST_USE cupola_status twin_draft_during(cupola_kernel *kernel, cupola_device *device,
+                                         size_t most_checks, cupola_status (*work)(void *job),
+                                         void *job);
 
 /* Brings the twin's attributes, and on `stream` its constants, up to date. */
 MUST_USE cupola_status twin_refresh(kernel_part *part, cupola_device *device,

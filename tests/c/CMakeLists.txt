@@ -11,7 +11,7 @@ endforeach()
 target_sources(test_failures PRIVATE failures/backend.c failures/driver.c failures/job.c
                                      failures/sabotage.c)
 foreach(name malloc calloc realloc aligned_alloc strdup strndup getcwd mmap free munmap
-             library_open library_bind pthread_atfork host_core_count)
+             library_open library_bind pthread_atfork madvise host_core_count workers_run)
   target_link_options(test_failures PRIVATE -Wl,--wrap=${name})
 endforeach()
 

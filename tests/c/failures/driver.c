@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "backend/cpu/regions.h"
 #include "backend/cuda/graph_api.h"
@@ -339,6 +340,12 @@ WRAP(cupola_status, library_bind,
 WRAP(int, pthread_atfork, (void (*prepare)(void), void (*parent)(void), void (*child)(void)))
 {
     return cpu && !prepare ? 0 : __real_pthread_atfork(prepare, parent, child);
+}
+
+/* Nor is staging memory kept from the child. */
+WRAP(int, madvise, (void *start, size_t size, int advice))
+{
+    return advice == MADV_DONTFORK ? 0 : __real_madvise(start, size, advice);
 }
 
 /* A staged copy then starts no threads. */

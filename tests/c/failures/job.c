@@ -51,11 +51,11 @@ static cupola_status fetch(job_things *made, const char *source, const char *nam
     return cupola_module_get_kernel(made->module, name, &made->kernel);
 }
 
-static cupola_status scale_on_host(cupola_kernel *kernel)
+static cupola_status scale_on_host(cupola_kernel *kernel, const void *in, size_t size)
 {
     int out[4] = {0};
     cupola_arg args[] = {cupola_arg_out(out, sizeof out, CUPOLA_INT32),
-                         cupola_arg_in(ramp, sizeof ramp, CUPOLA_INT32), cupola_arg_int(4)};
+                         cupola_arg_in(in, size, CUPOLA_INT32), cupola_arg_int(4)};
     TRY(cupola_kernel_launch(kernel, &(cupola_launch){.threads = {4, 1, 1}}, args, 3));
     EXPECT(memcmp(out, tripled, sizeof out) == 0);
     return NULL;
@@ -121,7 +121,7 @@ static cupola_status load_and_launch(job_things *made)
     TRY(cupola_compile(scale_source, NULL, false, &made->bytes, &size));
     TRY(cupola_module_load(made->bytes, size, &made->module));
     TRY(cupola_module_get_kernel(made->module, "scale", &made->kernel));
-    TRY(scale_on_host(made->kernel));
+    TRY(scale_on_host(made->kernel, ramp, sizeof ramp));
     cupola_address address;
     int launches = 0;
     TRY(cupola_module_get_global(made->module, "launches", &address, &size));
@@ -172,6 +172,17 @@ static cupola_status copy_much(job_things *made)
     TRY(cupola_download(sent + size, cupola_buffer_address(made->buffers[0]), shorter));
     EXPECT(memcmp(sent, sent + size, size) == 0);
     return NULL;
+}
+
+/* Enough for the twin to be assembled during the upload. */
+static cupola_status launch_on_much(job_things *made)
+{
+    const size_t size = 8 << 20;
+    if (!(made->bytes = calloc(1, size)))
+        return status_no_memory();
+    memcpy(made->bytes, ramp, sizeof ramp);
+    TRY(fetch(made, scale_source, "scale"));
+    return scale_on_host(made->kernel, made->bytes, size);
 }
 
 static cupola_status prepare_to_scale(job_things *made)
@@ -326,6 +337,7 @@ const job_step job_steps[] = {
     {"allocate_and_copy", .run = allocate_and_copy},
     {"copy_much", .run = copy_much},
     {"load_and_launch", .run = load_and_launch},
+    {"launch_on_much", .run = launch_on_much},
     {"launch_repeatedly", .run = launch_repeatedly},
     {"report_a_fault", report_a_fault, .needs_cpu_device = true},
     {"fuse_arrays", .run = fuse_arrays},

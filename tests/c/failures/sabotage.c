@@ -74,4 +74,12 @@ WRAP(int, munmap, (void *start, size_t size))
     sabotage_held--;
     return __real_munmap(start, size);
 }
+
+/* One after another, so that calls come in the same order in each trial. */
+WRAP(void, workers_run, (int count, void (*task)(void *job, int worker), void *job))
+{
+    for (int worker = 1; worker < count; worker++)
+        task(job, worker);
+    task(job, 0);
+}
 /* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */
