@@ -79,23 +79,28 @@ def _uneven_gather(tail: str, lengths: Array, starts: Array) -> Workload:
     )
 
 
-def _sparse_product(tail: str, starts: Array) -> Workload:
-    columns = np.random.default_rng(2).integers(0, TABLE, starts[-1], np.int32)
+def _sparse_product(name: str, tail: str, starts: Array, missing: float = 0) -> Workload:
+    rng = np.random.default_rng(2)
+    columns = rng.integers(0, TABLE, starts[-1], np.int32)
+    columns[rng.random(starts[-1]) < missing] = -1
     entries, x = random_floats(starts[-1]), random_floats(TABLE)
-    inputs = (starts, columns, entries, x)
-    return _row_sums("sparse_product", tail, inputs, starts, entries * x[columns])
+    terms = np.where(columns >= 0, entries * x[columns], 0)
+    return _row_sums(name, tail, (starts, columns, entries, x), starts, terms)
 
 
 def uneven_loops() -> Iterator[Workload]:
-    """Each thread makes 14 or 15 turns on average."""
+    """Each thread makes 14 to 16 turns on average."""
     rng = np.random.default_rng(1)
     tails = {
         "log-normal": rng.lognormal(2, 1.2, ROWS),
         "Pareto": np.minimum(3 + 6 * rng.pareto(1.5, ROWS), 5000),
         "4, or for 1% 1,000": np.where(rng.random(ROWS) < 0.01, 1000, 4),
+        "4, or for eight 100,000": np.where(rng.permutation(ROWS) < 8, 100_000, 4),
     }
     for tail, drawn in tails.items():
         lengths = drawn.astype(np.int32)
         starts = np.cumsum(np.append(0, lengths), dtype=np.int32)
         yield _uneven_gather(tail, lengths, starts)
-        yield _sparse_product(tail, starts)
+        yield _sparse_product("sparse_product", tail, starts)
+        yield _sparse_product("uneven_branch", tail, starts, missing=0.001)
+        yield _sparse_product("uneven_update", tail, starts)

@@ -23,3 +23,25 @@ void sparse_product(float *out, const int *starts, const int *columns, const flo
         out[row] = sum;
     }
 }
+
+void uneven_branch(float *out, const int *starts, const int *columns, const float *entries,
+                   const float *x, int rows)
+{
+    for (int row = 0; row < rows; row++) {
+        float sum = 0;
+        for (int j = starts[row]; j < starts[row + 1]; j++)
+            if (columns[j] >= 0)
+                sum += entries[j] * x[columns[j]];
+        out[row] = sum;
+    }
+}
+
+void uneven_update(float *out, const int *starts, const int *columns, const float *entries,
+                   const float *x, int rows)
+{
+    for (int row = 0; row < rows; row++) {
+        out[row] = 0;
+        for (int j = starts[row]; j < starts[row + 1]; j++)
+            out[row] += entries[j] * x[columns[j]];
+    }
+}

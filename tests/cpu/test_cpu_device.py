@@ -213,7 +213,7 @@ def test_settings_choose_the_devices_and_their_workers(tmp_path):
 @pytest.mark.parametrize("vectors", ["baseline", "avx2"])
 def test_narrower_vector_code_gives_the_same_results(monkeypatch, vectors):
     monkeypatch.setenv("CUPOLA_CPU_VECTORS", vectors)
-    names = ("cpu_execution", "cpu_instructions", "thin_loops")
+    names = ("cpu_execution", "cpu_instructions", "thin_loops", "strips")
     files = [Path(__file__).with_name(f"test_{name}.py") for name in names]
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", "-k", "not debug"]
     process = subprocess.run([*command, *files], text=True, capture_output=True, timeout=600)

@@ -196,6 +196,16 @@ static inline bool op_reads_register(const cpu_op *op, unsigned which)
     return op->from_kinds[which] && !(op->from[which] & SOURCE_CONSTANT);
 }
 
+static inline bool op_loads(const cpu_op *op)
+{
+    return op->code >= OP_LOAD_8 && op->code <= OP_LOAD_64;
+}
+
+static inline bool op_stores(const cpu_op *op)
+{
+    return op->code >= OP_STORE_8 && op->code <= OP_STORE_64;
+}
+
 static inline bool op_jumps(const cpu_op *op)
 {
     return op->code == OP_JUMP || op->code == OP_BRANCH;

@@ -19,11 +19,13 @@
 #ifndef CPU_THIN_LOOP_H
 #define CPU_THIN_LOOP_H
 
-#include "backend/cpu/program.h"
+#include "backend/cpu/strip.h"
 
 #define THIN_MOST_OPS 2048
+#define THIN_MOST_STEPS (2 * (THIN_MOST_OPS + STRIP_MOST_VALUES))
 #define THIN_MOST_CELLS 256
 #define THIN_MOST_SITES 128
+#define STEP_COST 10 /* in tenths of a nanosecond */
 
 /* How an access to generic memory finds its address. `c` is a number here, and not a cell. */
 typedef enum step_addressing {
@@ -44,6 +46,7 @@ typedef enum step_code {
     STEP_SELECT_64,
     STEP_ROUNDING,     /* to the mode `c` */
     STEP_TURN,         /* a jump back */
+    STEP_NEXT_ROW,     /* the same in a strip, whose rows have `c` cells */
     STEP_WAIT,         /* for the threads that are further behind */
     STEP_LEAVE,        /* the loop, for the op of the step's origin */
     STEP_OTHER_ACCESS, /* an atomic, or a load or store in a space that is not generic */
@@ -75,18 +78,34 @@ typedef struct thin_cell {
     const cpu_op *invariant; /* or else the result of this op, which is the same in every turn */
 } thin_cell;
 
+/* The time of one turn, as STEP_COST. */
+typedef struct turn_costs {
+    uint32_t lanes, chunk; /* for a batch, and for each chunk in which it has a thread */
+    uint32_t steps, waits; /* for a thread, and more if it must keep in step */
+} turn_costs;
+
 typedef struct thin_loop {
     const thin_step *steps;
     const thin_cell *cells;
     uint32_t
         step_count; /* in the loop itself, whose last is its STEP_TURN; the STEP_LEAVEs follow */
-    uint32_t leave_count, cell_count, site_count;
-    bool writes;              /* to memory that threads share */
+    uint32_t all_steps; /* with those, and the strip's */
+    uint32_t cell_count, site_count;
+    turn_costs costs;
+    strip_program strip;
+    bool is_stored[THIN_MOST_SITES]; /* the site is a store, or has the address of one */
+    bool writes;                     /* to memory that threads share */
     const cpu_op *sole_store; /* if all those writes are like this one, to an address that stays */
     bool has_meetings;        /* among its ops */
-    /* It is thin with at most this many threads, for each number of chunks that they lie in. */
-    uint8_t most_threads[BATCH_CHUNKS + 1];
 } thin_loop;
+
+/* Of the step for an op that only computes. */
+static inline uint8_t thin_plain_code(const cpu_op *op)
+{
+    if (op->to_kind == REGISTER_64 && (op->code == OP_MOVE || op->code == OP_SELECT))
+        return op->code == OP_MOVE ? STEP_MOVE_64 : STEP_SELECT_64;
+    return (uint8_t)op->code;
+}
 
 static inline bool thin_is_same_access(const cpu_op *a, const cpu_op *b)
 {

@@ -99,6 +99,7 @@ INLINE void set_predicate(cpu_register *to, bool value)
 #include "backend/cpu/operation_table.h"
 
 #include "backend/cpu/lanes/steps.h"
+#include "backend/cpu/lanes/strips.h"
 
 INLINE void copy_register(const batch *work, cpu_register *to, cpu_register *from, bool wide)
 {
@@ -184,6 +185,7 @@ const lane_code LANE_CODE = {
     .park = park,
     .spread = spread,
     .run_steps = run_steps,
+    .run_strip = run_strip,
     .original = &LANE_CODE,
     .run =
         {
@@ -193,7 +195,7 @@ const lane_code LANE_CODE = {
             [OP_SPECIAL] = special_read,
             [OP_PARAMETER] = special_parameter,
             [OP_LOCAL_ADDRESS] = special_local_address,
-            [OP_ROUNDING] = special_rounding,
+            [OP_ROUNDING] = run_rounding,
             [OP_FENCE] = special_fence,
             [OP_POLL] = special_poll,
             [OP_TALLY] = block_group_tally,

@@ -327,9 +327,12 @@ INLINE void clear_inactive(const batch *work, void *lanes, bool wide)
 {
     EACH_CHUNK (first, work) {
         u32 bits = work->active.chunks[first / CHUNK_LANES];
-        IN_CHUNK (i)
-            lane_set(lanes, first + i, wide,
-                     lane_get(lanes, first + i, wide) & (bits & lane_bit[i] ? UINT64_MAX : 0));
+        IN_CHUNK (i) {
+            if (wide)
+                ((u64 *)lanes)[first + i] &= bits & lane_bit[i] ? UINT64_MAX : 0;
+            else
+                ((u32 *)lanes)[first + i] &= bits & lane_bit[i] ? UINT32_MAX : 0;
+        }
     }
 }
 

@@ -228,7 +228,7 @@ static const cpu_op *jump(batch *work, const cpu_op *op)
     const cpu_op *target = work->frame->function->ops + op->target;
     if (target > op)
         return target;
-    if (is_thin(work, op->loop) &&
+    if ((is_thin(work, op) || work->meeting == op) &&
         ((op->loop->has_meetings && stops_at(work, op)) || thin_loop_run(work, op)))
         return NULL;
     bool spinning = work->polled && is_spinning(work);

@@ -5,12 +5,50 @@
  * predicts those jumps, so a step costs three or four cycles. */
 #include "backend/cpu/run/thin_loop.h"
 
-/* Whether the active threads, at the jump back of this loop, are few enough. Steps call no
- * handlers, so they are not for a table in which handlers were replaced in order to watch them. */
-static bool is_thin(const batch *work, const thin_loop *loop)
+#define MOST_THIN_THREADS 256
+#define MOST_COUNTED_TURNS 1024
+
+/* Whether the active threads, at this jump back, would be quicker on their own. A strip pays only
+ * if its thread has many turns to go, and the best guess at that is as many as it has made. Steps
+ * call no handlers, so they are not for a table in which those were replaced to watch them. */
+static bool is_thin(batch *work, const cpu_op *turn)
 {
-    return loop && work->code == work->code->original &&
-           mask_count(work->active) <= loop->most_threads[__builtin_popcount(work->active_chunks)];
+    const thin_loop *loop = turn->loop;
+    const uint64_t made = work->turns_made =
+        turn == work->last_turn ? (uint32_t)smaller(work->turns_made + 1, MOST_COUNTED_TURNS) : 1;
+    work->last_turn = turn;
+    const uint64_t threads = mask_count(work->active);
+    if (!loop || threads > MOST_THIN_THREADS || work->code != work->code->original)
+        return false;
+    const turn_costs *costs = &loop->costs;
+    const uint64_t in_lanes =
+        costs->lanes + costs->chunk * (u32)__builtin_popcount(work->active_chunks);
+    if (threads * (costs->steps + costs->waits) <= in_lanes)
+        return true;
+    const strip_program *strip = &loop->strip;
+    return strip->ops && !(work->worker->unsuited_loops & thin_loop_bit(turn)) &&
+           threads * (strip->start_cost + 2 * costs->steps + made * strip->turn_cost) <=
+               made * in_lanes;
+}
+
+/* fesetround also sets the x87's mode, which takes far longer. With FMA, no op calls the C library
+ * while the mode is set. */
+INLINE void set_rounding(ptx_rounding mode)
+{
+#ifdef __FMA__
+    _MM_SET_ROUNDING_MODE(mode == PTX_ROUND_RZ   ? _MM_ROUND_TOWARD_ZERO
+                          : mode == PTX_ROUND_RM ? _MM_ROUND_DOWN
+                          : mode == PTX_ROUND_RP ? _MM_ROUND_UP
+                                                 : _MM_ROUND_NEAREST);
+#else
+    special_set_rounding(mode);
+#endif
+}
+
+static void run_rounding(batch *work, const cpu_op *op, cpu_register *to)
+{
+    (void)work, (void)to;
+    set_rounding((ptx_rounding)op->offset);
 }
 
 /* A selection would add its own latency to each term of a sum. */
@@ -78,7 +116,8 @@ INLINE f32 canonical_by_branch(f32 value)
  * steps' labels, which no other function can name. */
 /* clang-format off */
 /* NOLINTNEXTLINE(readability-function-size): a jump cannot leave its function */
-static linked_step *run_steps(thin_run *run, linked_step *from, size_t in_step, uint32_t most_turns)
+static linked_step *run_steps(thin_run *run, thin_queue *queue, linked_step *from, size_t in_step,
+                              uint32_t most_turns)
 {
     static const void *const labels[STEP_COUNT] = {
         [OP_JUMP] = &&jump,          [OP_BRANCH] = &&branch,
@@ -87,6 +126,7 @@ static linked_step *run_steps(thin_run *run, linked_step *from, size_t in_step, 
         [OP_LOGIC] = &&logic,        [STEP_ROUNDING] = &&rounding,
         [STEP_TURN] = &&turn,        [STEP_WAIT] = &&wait,
         [STEP_LEAVE] = &&leave,      [STEP_OTHER_ACCESS] = &&other_access,
+        [STEP_NEXT_ROW] = &&next_row,
         EACH_ACCESS(ACCESS_LABELS)
 #define OPERATION(name, ...) [OP_##name] = &&name,
 #define COMPARISON(name, ...)                                                                     \
@@ -99,14 +139,14 @@ static linked_step *run_steps(thin_run *run, linked_step *from, size_t in_step, 
     if (!from)
         return NULL;
 
-    thin_thread **next = run->threads, **staying = next, **end = next + run->count, *thread;
+    thin_thread **next = queue->threads, **staying = next, **end = next + queue->count, *thread;
     linked_step *step, *hindmost = NULL;
     u64 *cells;
     uint32_t turns;
 
 start:
     if (next == end) {
-        run->count = (uint32_t)(staying - run->threads);
+        queue->count = (uint32_t)(staying - queue->threads);
         return hindmost;
     }
     thread = *next++;
@@ -123,6 +163,9 @@ leave:
     run->turns += turns;
     goto start;
 
+next_row:
+    cells += step->own.c;
+    TURN;
 turn:
     TURN;
 jump:
@@ -146,7 +189,7 @@ logic:
     CELL(u32, to) = step->own.c >> (2 * CELL(u32, a) + CELL(u32, b)) % 4 & 1;
     NEXT_STEP;
 rounding:
-    special_set_rounding(step->own.c);
+    set_rounding(step->own.c);
     NEXT_STEP;
 
     EACH_ACCESS(ACCESS_STEPS)

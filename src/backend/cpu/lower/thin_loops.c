@@ -9,18 +9,17 @@
  *
  * all the threads thus load, then all store, and then all turn, just as lanes do. */
 #include "backend/cpu/lower/lower.h"
-#include "backend/cpu/thin_loop.h"
+#include "backend/cpu/lower/turn_graph.h"
 
 #include <string.h>
 
 #define MOST_INNER_LOOPS 16
 
 /* The time of one turn, in tenths of a nanosecond. */
-#define STEP_COST 10
 #define OP_COST 25
+#define ROUNDING_COST 400
 #define CHUNK_COST 10
 #define ACCESS_CHUNK_COST 60
-#define MOST_THREADS 128
 
 typedef struct op_notes {
     uint32_t step;
@@ -35,7 +34,7 @@ typedef struct translator {
     bool refused;
     bool is_unsettled; /* threads that are behind may have a write still to make */
     thin_cell cells[THIN_MOST_CELLS];
-    thin_step steps[2 * THIN_MOST_OPS];
+    thin_step steps[THIN_MOST_STEPS];
     op_notes notes[THIN_MOST_OPS];
 } translator;
 
@@ -46,7 +45,7 @@ static bool is_access(const cpu_op *op)
 
 static bool is_write(const cpu_op *op)
 {
-    return op->code == OP_ATOMIC || (op->code >= OP_STORE_8 && op->code <= OP_STORE_64);
+    return op->code == OP_ATOMIC || op_stores(op);
 }
 
 static bool is_shared_write(const translator *work, const cpu_op *op)
@@ -247,9 +246,8 @@ static thin_step single_step(translator *work, const cpu_op *op)
     case OP_TRAP:
         return step_for(work, op, STEP_LEAVE);
     case OP_MOVE:
-        return plain_step(work, op, op->to_kind == REGISTER_64 ? STEP_MOVE_64 : OP_MOVE);
     case OP_SELECT:
-        return plain_step(work, op, op->to_kind == REGISTER_64 ? STEP_SELECT_64 : OP_SELECT);
+        return plain_step(work, op, thin_plain_code(op));
     case OP_LOGIC:
     case OP_ROUNDING:
         step = plain_step(work, op, op->code == OP_LOGIC ? OP_LOGIC : STEP_ROUNDING);
@@ -320,13 +318,14 @@ static void make_steps(translator *work)
 
 static void aim_jumps(translator *work)
 {
+    work->loop.all_steps = work->loop.step_count;
     for (uint32_t i = 0; i < work->loop.step_count; i++) {
         const cpu_op *op = work->function->ops + work->steps[i].origin;
         if (!op_jumps(op))
             continue;
         const cpu_op *target = work->function->ops + op->target;
-        uint32_t to = holds(work, target) ? work->notes[target - work->first].step
-                                          : work->loop.step_count + work->loop.leave_count++;
+        uint32_t to =
+            holds(work, target) ? work->notes[target - work->first].step : work->loop.all_steps++;
         if (!holds(work, target))
             work->steps[to] = step_for(work, target, STEP_LEAVE);
         work->steps[i].distance = (int32_t)to - (int32_t)i;
@@ -370,24 +369,37 @@ static const cpu_op *find_sole_store(const translator *work)
     return store;
 }
 
-/* The numbers of threads at which the two forms take about as long. */
-static void weigh(translator *work)
+static void note_sole_store(translator *work)
 {
     thin_loop *loop = &work->loop;
-    uint64_t ops = (uint64_t)(work->last - work->first) + 1, steps = loop->step_count;
-    for (uint32_t i = 0; loop->writes && !loop->sole_store && i < loop->step_count; i++)
-        steps += work->steps[i].codes[true] == STEP_WAIT ? 3 : 0;
-    uint64_t chunk = ops * CHUNK_COST + (uint64_t)loop->site_count * ACCESS_CHUNK_COST;
-    for (unsigned chunks = 1; chunks <= BATCH_CHUNKS; chunks++)
-        loop->most_threads[chunks] = (uint8_t)smaller(
-            (ops * OP_COST + chunks * chunk) / larger(1, steps * STEP_COST), MOST_THREADS);
+    loop->sole_store = find_sole_store(work);
+    for (uint32_t i = 0; loop->sole_store && i < loop->step_count; i++) {
+        const cpu_op *op = work->function->ops + work->steps[i].origin;
+        if (is_access(op))
+            loop->is_stored[work->steps[i].site] = thin_is_same_access(op, loop->sole_store);
+    }
+}
+
+static turn_costs weigh(const translator *work)
+{
+    const thin_loop *loop = &work->loop;
+    uint32_t ops = (uint32_t)(work->last - work->first) + 1;
+    turn_costs costs = {.lanes = ops * OP_COST,
+                        .chunk = ops * CHUNK_COST + loop->site_count * ACCESS_CHUNK_COST};
+    for (const thin_step *step = work->steps; step < work->steps + loop->step_count; step++) {
+        uint32_t extra = step->codes[false] == STEP_ROUNDING ? ROUNDING_COST : 0;
+        costs.lanes += extra;
+        costs.steps += STEP_COST + extra;
+        if (loop->writes && !loop->sole_store && step->codes[true] == STEP_WAIT)
+            costs.waits += 3 * STEP_COST;
+    }
+    return costs;
 }
 
 static const thin_loop *keep(translator *work, arena *memory)
 {
     thin_loop *loop = &work->loop;
-    loop->steps = arena_copy(memory, work->steps,
-                             (loop->step_count + work->loop.leave_count) * sizeof(thin_step));
+    loop->steps = arena_copy(memory, work->steps, loop->all_steps * sizeof(thin_step));
     loop->cells = arena_copy(memory, work->cells, loop->cell_count * sizeof(thin_cell));
     return loop->steps && loop->cells ? arena_copy(memory, loop, sizeof *loop) : NULL;
 }
@@ -407,8 +419,11 @@ static bool translate(translator *work, cpu_program *program, const cpu_function
     if (work->refused)
         return true;
     aim_jumps(work);
-    work->loop.sole_store = find_sole_store(work);
-    weigh(work);
+    note_sole_store(work);
+    work->loop.costs = weigh(work);
+    work->loop.cells = work->cells;
+    if (!strip_add(&work->loop, work->steps, function, turn, &program->memory))
+        return false;
     turn->loop = keep(work, &program->memory);
     return turn->loop != NULL;
 }

@@ -78,6 +78,9 @@ typedef struct batch {
     const cpu_op *meeting; /* where it stopped, until it goes on */
     uint64_t progress;     /* orders the batches that are held: see note_progress */
 
+    const cpu_op *last_turn; /* the latest jump back */
+    uint32_t turns_made;     /* by that jump, with no other between */
+
     /* A loop that sees the same things twice running is spinning. */
     bool polled;
     uint64_t seen, seen_before;
@@ -109,14 +112,20 @@ typedef enum run_outcome {
 /* `to` is the op's register, or scratch space. */
 typedef void op_handler(batch *work, const cpu_op *op, cpu_register *to);
 
+struct strip_program;
+struct thin_queue;
+struct thin_thread;
+
 /* The scheduler and the vector loops, for one instruction set. */
 typedef struct lane_code {
     op_handler *run[OP_COUNT];
     run_outcome (*run_batch)(batch *work);
     void (*park)(batch *work, path waiting);
     void (*spread)(const batch *work, cpu_register *value, bool wide);
-    struct linked_step *(*run_steps)(struct thin_run *run, struct linked_step *from, size_t in_step,
-                                     uint32_t most_turns);
+    struct linked_step *(*run_steps)(struct thin_run *run, struct thin_queue *queue,
+                                     struct linked_step *from, size_t in_step, uint32_t most_turns);
+    uint32_t (*run_strip)(struct thin_run *run, const struct strip_program *program,
+                          struct thin_thread *thread, uint32_t most_turns);
     const struct lane_code *original; /* the table itself, unless this is a copy */
 } lane_code;
 
@@ -139,8 +148,8 @@ void frame_return(batch *work);
 void frame_exit(batch *work);
 
 /* Handlers that are the same for every instruction set. */
-op_handler special_read, special_parameter, special_local_address, special_rounding, special_fence,
-    special_poll, block_group_tally, form_stage, form_run, form_fetch, atomic_run;
+op_handler special_read, special_parameter, special_local_address, special_fence, special_poll,
+    block_group_tally, form_stage, form_run, form_fetch, atomic_run;
 
 /* Sets how this thread of the host rounds, until it is set back to PTX_ROUND_RN. */
 void special_set_rounding(ptx_rounding mode);

@@ -110,7 +110,7 @@ static void start_batch(batch *work, uint32_t lane_count)
     work->lane_count = lane_count;
     work->alive = work->all;
     work->polled = work->is_held = false;
-    work->meeting = NULL;
+    work->meeting = work->last_turn = NULL;
     work->seen = work->seen_before = 0;
     work->polling_turns = work->near_reads = work->near_reads_before = 0;
     work->paths[0] = (path){work->all, work->root, first_op, PATH_READY, 0};

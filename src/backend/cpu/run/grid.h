@@ -52,6 +52,7 @@ typedef struct grid_worker {
     cpu_register *scratch; /* holds a result that must be merged into its register */
     uint64_t *form_rows;
     struct thin_run *thin;                /* NULL until a loop thins out */
+    uint64_t unsuited_loops;              /* whose strips have failed, by thin_loop_bit */
     struct frame **spare_frames, *frames; /* a list for each function, and one of them all */
     const cpu_op *noted[NOTED_OPS];       /* tolerated faults that the log has been told of */
 

@@ -138,12 +138,6 @@ void special_set_rounding(ptx_rounding mode)
                                       : FE_TONEAREST);
 }
 
-void special_rounding(batch *work, const cpu_op *op, cpu_register *to)
-{
-    (void)work, (void)to;
-    special_set_rounding((ptx_rounding)op->offset);
-}
-
 void special_fence(batch *work, const cpu_op *op, cpu_register *to)
 {
     (void)work, (void)op, (void)to;

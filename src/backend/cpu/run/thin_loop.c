@@ -58,16 +58,16 @@ static void fill_cell(batch *work, const thin_cell *cell, unsigned index, const 
 
 static void enter(thin_run *run, batch *work, const thin_loop *loop)
 {
-    const thin_thread *first = run->entered + run->count;
+    const thin_thread *first = run->entered + run->left.count;
     EACH_LANE (lane, &work->active) {
-        uint32_t i = run->count++;
-        run->entered[i] =
-            (thin_thread){run->cells + (size_t)i * loop->cell_count, run->steps, work, lane};
+        uint32_t i = run->left.count++;
+        run->entered[i] = (thin_thread){run->cells + (size_t)i * loop->cell_count,
+                                        run->steps + loop->step_count - 1, work, lane};
         run->threads[i] = &run->entered[i];
     }
     for (unsigned i = 0; i < loop->cell_count; i++)
         if (loop->cells[i].is_input)
-            fill_cell(work, &loop->cells[i], i, first, run->entered + run->count);
+            fill_cell(work, &loop->cells[i], i, first, run->entered + run->left.count);
 }
 
 static void empty_cell(batch *work, const thin_cell *cell, unsigned index, const thin_thread *first,
@@ -113,7 +113,7 @@ static const thin_thread *leave(const thin_loop *loop, const thin_thread *first,
 static bool stores_are_apart(const thin_run *run, const cpu_op *store)
 {
     uint64_t lowest = 0;
-    for (uint32_t i = 0; i < run->count; i++) {
+    for (uint32_t i = 0; i < run->left.count; i++) {
         uint64_t address = access_address(run->threads[i]->work, store, run->threads[i]->lane);
         if (address < lowest)
             return false;
@@ -122,50 +122,183 @@ static bool stores_are_apart(const thin_run *run, const cpu_op *store)
     return true;
 }
 
-/* Whether every other access has been made, and was to another allocation than the sole store. */
-static bool loads_are_elsewhere(const thin_run *run, const thin_loop *loop)
+/* Where a store goes in a thread's next turns. */
+typedef struct progression {
+    uint64_t first;
+    int64_t step;
+} progression;
+
+/* False unless each is linear for a whole strip. */
+static bool foresee_stores(thin_run *run, const lane_code *code, const strip_program *strip,
+                           thin_thread *thread, progression *found)
 {
-    const thin_thread *thread = run->threads[0];
-    window stored = window_find(thread->work, SPACE_GENERIC,
-                                access_address(thread->work, loop->sole_store, thread->lane));
-    for (const accessor *each = run->accessors; each < run->accessors + loop->site_count; each++)
-        if (!each->work ||
-            (each->last.start == stored.start && !thin_is_same_access(each->op, loop->sole_store)))
+    const strip_program addresses = {.ops = strip->ops, .op_count = strip->address_ops};
+    code->run_strip(run, &addresses, thread, STRIP_LANES);
+    for (uint32_t i = 0; i < strip->store_count; i++) {
+        const cpu_op *store = &strip->ops[strip->first_store + i];
+        const cpu_register *address = batch_source(&run->strip.turns, store, 0);
+        if (address->shape == SHAPE_VARYING)
             return false;
+        found[i].first = access_address(&run->strip.turns, store, 0);
+        found[i].step = store->from_kinds[0] == REGISTER_64 ? (int64_t)address->terms[1]
+                                                            : (int32_t)address->terms[1];
+        if (found[i].step != (int32_t)found[i].step)
+            return false;
+    }
     return true;
 }
 
-static void run_threads(thin_run *run, const lane_code *code, const thin_loop *loop)
+/* For how many turns the first store, of `span` bytes, stays below the second. */
+static uint64_t turns_below(progression low, unsigned span, progression high)
 {
-    linked_step *hindmost = run->steps, *turn = run->steps + loop->step_count - 1;
-    bool may_part = loop->sole_store && stores_are_apart(run, loop->sole_store);
-    uint32_t turns = STEPS_TO_PAUSE / loop->step_count;
-    while (loop->writes && run->count > 1 && !run->failed) {
-        if (hindmost == turn && may_part && loads_are_elsewhere(run, loop))
-            break;
-        if (hindmost == turn && !--turns)
-            return;
-        hindmost = code->run_steps(run, hindmost, true, turns);
+    if (region_of(low.first) != region_of(high.first))
+        return region_of(low.first) ? STRIP_LANES : 0;
+    if (high.first < low.first + span)
+        return 0;
+    int64_t closing = (low.step > 0 ? low.step : 0) - (high.step < 0 ? high.step : 0);
+    return closing ? 1 + (high.first - low.first - span) / (uint64_t)closing : STRIP_LANES;
+}
+
+/* For how many turns each thread's stores stay below those of the next, as in
+ *
+ *     for (int j = starts[row]; j < starts[row + 1]; j++) values[j] *= scale; */
+static uint32_t turns_apart(thin_run *run, const lane_code *code, const strip_program *strip)
+{
+    progression both[2][THIN_MOST_SITES];
+    uint64_t turns = strip->address_ops ? STRIP_LANES : 0;
+    for (uint32_t i = 0; i < run->left.count && turns; i++) {
+        progression *low = both[!(i % 2)], *high = both[i % 2];
+        if (!foresee_stores(run, code, strip, run->threads[i], high))
+            return 0;
+        for (uint32_t a = 0; i && a < strip->store_count; a++) {
+            if (region_of(low[a].first) != region_of(high[a].first))
+                return 0;
+            for (uint32_t b = 0; b < strip->store_count; b++)
+                turns = smaller(
+                    turns, turns_below(low[a], strip->ops[strip->first_store + a].span, high[b]));
+        }
     }
-    if (run->count && !run->failed)
-        code->run_steps(run, hindmost, false, turns);
+    return (uint32_t)turns;
+}
+
+/* Whether every access has been made, and each load was to a place that its own thread stores to,
+ * or to an allocation that none does. */
+static bool loads_are_elsewhere(const thin_run *run, const thin_loop *loop)
+{
+    for (uint32_t load = 0; load < loop->site_count; load++)
+        if (!run->accessors[load].work)
+            return false;
+    for (uint32_t load = 0; load < loop->site_count; load++)
+        for (uint32_t store = 0; !loop->is_stored[load] && store < loop->site_count; store++)
+            if (loop->is_stored[store] &&
+                run->accessors[load].last.start == run->accessors[store].last.start)
+                return false;
+    return true;
+}
+
+/* Makes that many turns, from the loop's jump back. False if the thread has left the loop. After a
+ * strip that was cut short it is about to, or else strips do not suit it. So it makes more turns as
+ * steps after each such strip. */
+static bool run_alone(thin_run *run, const lane_code *code, const thin_loop *loop,
+                      thin_thread *thread, uint32_t turns)
+{
+    thin_queue alone = {&thread, 1};
+    for (uint32_t by_steps = STRIP_LANES / 2; turns && alone.count && !run->failed;) {
+        uint32_t wanted = (uint32_t)smaller(turns, STRIP_LANES), made = 0;
+        if (loop->strip.ops && wanted >= loop->strip.least_turns)
+            made = code->run_strip(run, &loop->strip, thread, wanted);
+        run->turns += made;
+        run->credit += made;
+        turns -= made;
+        if (made == wanted)
+            continue;
+        made = (uint32_t)smaller(turns, by_steps);
+        code->run_steps(run, &alone, thread->at, false, made);
+        turns -= made;
+        run->credit -= alone.count ? made : 0;
+        by_steps *= 2;
+    }
+    return alone.count;
+}
+
+static void run_apart(thin_run *run, const lane_code *code, const thin_loop *loop, uint32_t turns)
+{
+    uint32_t staying = 0;
+    for (uint32_t i = 0; i < run->left.count && !run->failed; i++)
+        if (run_alone(run, code, loop, run->threads[i], turns))
+            run->threads[staying++] = run->threads[i];
+    run->left.count = staying;
+}
+
+/* From the jump back, until those that stay are there again. */
+static void turn_in_step(thin_run *run, const lane_code *code, linked_step *turn)
+{
+    linked_step *hindmost = turn;
+    run->credit -= 2;
+    do
+        hindmost = code->run_steps(run, &run->left, hindmost, true, 1);
+    while (hindmost && hindmost != turn);
+}
+
+/* It stops when it first finds that strips do not suit the loop, since the threads may be too many
+ * for steps. */
+static void run_threads(thin_run *run, const batch *work, const cpu_op *turn)
+{
+    const lane_code *code = work->code;
+    const thin_loop *loop = turn->loop;
+    uint64_t *unsuited = &work->worker->unsuited_loops;
+    const uint32_t most_turns = STEPS_TO_PAUSE / loop->step_count;
+    const bool stay_apart = loop->sole_store && stores_are_apart(run, loop->sole_store);
+    for (uint32_t turns = 0, next_try = 0; turns < most_turns && run->left.count && !run->failed;) {
+        uint32_t apart = !loop->writes || run->left.count == 1 ? most_turns : 0;
+        if (!apart && turns >= next_try && loads_are_elsewhere(run, loop)) {
+            apart = stay_apart ? most_turns : turns_apart(run, code, &loop->strip);
+            next_try = apart > 1 ? turns : 2 * turns;
+        }
+        if (apart)
+            run_apart(run, code, loop, apart);
+        else
+            turn_in_step(run, code, run->steps + loop->step_count - 1);
+        turns += apart ? apart : 1;
+        if (loop->strip.ops && run->credit < 0 && !(*unsuited & thin_loop_bit(turn))) {
+            *unsuited |= thin_loop_bit(turn);
+            return;
+        }
+    }
+}
+
+static thin_run *create_run(const cpu_program *program)
+{
+    thin_run *run = aligned_alloc(_Alignof(thin_run), sizeof *run + MOST_CELLS * sizeof(uint64_t));
+    if (!run)
+        return NULL;
+    strip_run *strip = &run->strip;
+    for (uint32_t turn = 0; turn < STRIP_LANES; turn++)
+        for (unsigned axis = 0; axis < BOX_AXES; axis++)
+            strip->layout.coordinates[axis][turn] = axis ? 0 : turn;
+    memset(&strip->turns, 0, offsetof(batch, listed));
+    strip->turns.layout = &strip->layout;
+    strip->turns.sources[0] = strip->registers;
+    strip->turns.sources[SOURCE_CONSTANT] = program->constants;
+    return run;
 }
 
 static thin_run *start_run(grid_worker *worker, const lane_code *code, const thin_loop *loop)
 {
     if (!worker->thin)
-        worker->thin = malloc(sizeof(thin_run) + MOST_CELLS * sizeof(uint64_t));
+        worker->thin = create_run(worker->job->program);
     thin_run *run = worker->thin;
     if (!run)
         return NULL;
     for (uint32_t i = 0; i < loop->site_count; i++)
         run->accessors[i].work = NULL;
-    run->step_count = loop->step_count + loop->leave_count;
+    run->step_count = loop->all_steps;
     for (uint32_t i = 0; i < run->step_count; i++)
         run->steps[i] = (linked_step){.own = loop->steps[i]};
-    code->run_steps(run, NULL, false, 0);
-    run->count = 0;
+    code->run_steps(run, NULL, NULL, false, 0);
+    run->left = (thin_queue){run->threads, 0};
     run->turns = 0;
+    run->credit = STRIP_LANES;
     run->failed = false;
     return run;
 }
@@ -183,8 +316,8 @@ bool thin_loop_run(batch *work, const cpu_op *turn)
     }
     for (unsigned i = 0; i < found.count; i++)
         enter(run, found.batches[i], loop);
-    const thin_thread *last = run->entered + run->count - 1;
-    run_threads(run, work->code, loop);
+    const thin_thread *last = run->entered + run->left.count - 1;
+    run_threads(run, work, turn);
     work->failed = run->failed;
     for (const thin_thread *next = run->entered; next <= last && !run->failed;)
         next = leave(loop, next, last);

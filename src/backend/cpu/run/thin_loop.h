@@ -19,17 +19,53 @@ typedef struct thin_thread {
     unsigned lane;
 } thin_thread;
 
+/* Threads that are still in the loop, in order. */
+typedef struct thin_queue {
+    thin_thread **threads;
+    uint32_t count;
+} thin_queue;
+
+/* The host's memory that one access of a strip may touch. */
+typedef struct footprint {
+    uint8_t *start;
+    size_t length;
+    int64_t step; /* from each turn's place to the next, if it is linear */
+    uint8_t size;
+    bool is_linear;
+} footprint;
+
+/* What a strip (backend/cpu/strip.h) runs on. */
+typedef struct strip_run {
+    lane_layout layout;
+    batch turns;
+    const thin_thread *thread;
+    footprint footprints[THIN_MOST_SITES + 1];
+    uint64_t sink; /* for the stores that a turn does not make */
+    _Alignas(64) uint64_t places[STRIP_LANES];
+    _Alignas(64) uint8_t registers[STRIP_MOST_VALUES * STRIP_REGISTER_SIZE];
+    uint64_t rows[(STRIP_LANES + 1) * STRIP_MOST_ROW];
+} strip_run;
+
 typedef struct thin_run {
-    thin_thread *threads[CPU_BLOCK_THREADS]; /* those that are still in the loop, in order */
-    uint32_t count, step_count;
+    strip_run strip;
+    thin_thread *threads[CPU_BLOCK_THREADS];
+    thin_queue left; /* in `threads` */
+    uint32_t step_count;
     uint64_t turns; /* by all of them together */
+    int64_t credit; /* turns made in strips, less those for which strips failed */
     bool failed;
 
     thin_thread entered[CPU_BLOCK_THREADS];
     accessor accessors[THIN_MOST_SITES];
-    linked_step steps[2 * THIN_MOST_OPS];
+    linked_step steps[THIN_MOST_STEPS];
     uint64_t cells[];
 } thin_run;
+
+/* Loops may share one, which only costs time. */
+static inline uint64_t thin_loop_bit(const cpu_op *turn)
+{
+    return 1ULL << turn->target % 64;
+}
 
 /* Runs the active threads from the jump `turn` until they leave its loop, or for a while, and parks
  * them. False if they must go on as lanes for now. */
