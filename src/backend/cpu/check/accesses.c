@@ -121,7 +121,10 @@ INLINE void watch_linear(watched_access *seen, const cpu_op *op, unsigned lane, 
     const batch *work = seen->through.work;
     const cpu_register *from = batch_source(work, op, 0);
     const uint32_t *columns = work->layout->coordinates[0];
-    const unsigned row = from->shape == SHAPE_UNIFORM ? 2 * BATCH_LANES : work->layout->extents[0];
+    const unsigned width = work->layout->extents[0];
+    const bool rows_join = from->shape == SHAPE_UNIFORM ||
+                           (!work->bounds.width[2] && from->terms[2] == from->terms[1] * width);
+    const unsigned row = rows_join ? 2 * BATCH_LANES : width;
     const bool is_run = is_step(from->terms[1], op->size);
     while (lane < end) {
         unsigned count = is_run ? (unsigned)smaller(end - lane, row - columns[lane]) : 1;

@@ -66,19 +66,21 @@ void finding_race(const accessor *through, uint64_t address, const touch *next,
     if (found.is_unasked &&
         (is_test_for_mark(block->launch, old, next) || is_test_for_mark(block->launch, next, old)))
         return;
-    found.other =
-        (fault_party){.access = touch_access(old),
-                      .thread = layout_thread(work->layout, race->old_thread),
-                      .block = layout_block(work->layout, old->block),
-                      .file = place.file,
-                      .line = (int)place.line,
-                      .line_is_nearest = place.is_nearest,
-                      .is_in_same_warp = race->old_thread / WARP_LANES == race->thread / WARP_LANES,
-                      .is_in_other_block = old->block != next->block,
-                      .is_anonymous = old->block == SOME_BLOCK,
-                      .lock_lacks_fence = lock_lacks_fence(
-                          &block->order, old->block, race->old_thread, old->time, race->thread),
-                      .scope_is_block = old->manner & next->manner & TOUCH_ATOMIC};
+    const uint32_t threads = work->layout->threads, other = race->old_thread % threads;
+    found.other = (fault_party){
+        .access = touch_access(old),
+        .thread = layout_thread(work->layout, other),
+        .block = layout_block(work->layout, old->block, race->old_thread),
+        .file = place.file,
+        .line = (int)place.line,
+        .line_is_nearest = place.is_nearest,
+        .is_in_same_warp = other / WARP_LANES == race->thread % threads / WARP_LANES,
+        .is_in_other_block = old->block != next->block ||
+                             order_are_far(&block->order, race->old_thread, race->thread),
+        .is_anonymous = old->block == SOME_BLOCK,
+        .lock_lacks_fence =
+            lock_lacks_fence(&block->order, old->block, race->old_thread, old->time, race->thread),
+        .scope_is_block = old->manner & next->manner & TOUCH_ATOMIC};
     access_log(work, &found);
 }
 

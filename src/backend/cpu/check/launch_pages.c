@@ -79,8 +79,9 @@ static void find_culprit(const grid_job *job, line_history *line, unsigned byte,
         ptx_source_line place = facts_locate(job->watch->facts, job->watch->kernel, made->site);
         found->is_anonymous = made->block == SOME_BLOCK;
         if (!found->is_anonymous) {
-            found->thread = layout_thread(&job->layout, touch_thread(made, byte));
-            found->block = layout_block(&job->layout, made->block);
+            unsigned thread = touch_thread(made, byte);
+            found->thread = layout_thread(&job->layout, thread % job->layout.threads);
+            found->block = layout_block(&job->layout, made->block, thread);
         }
         found->file = place.file;
         found->line = (int)place.line;

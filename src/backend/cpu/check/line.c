@@ -130,10 +130,13 @@ static uint64_t find_echoes(const line_judge *judge, line_history *line, touch *
     line_race found;
     for (touch *old = line_touches(line), *end = old + line->count; old < end; old++) {
         uint64_t common = old->bytes & same;
-        bool is_far = old->block != next->block;
         if (!common || !is_store(old) ||
             !(old->manner & TOUCH_FAR_ECHO || find_race(judge, old, next, common, &found)))
             continue;
+        unsigned byte = (unsigned)__builtin_ctzll(common);
+        bool is_far =
+            old->block != next->block ||
+            order_are_far(judge->order, touch_thread(old, byte), touch_thread(next, byte));
         old->manner |= is_far ? ECHOES : TOUCH_ECHO;
         next->manner |= old->manner & ECHOES;
         note_echoed(judge, old, common);

@@ -90,10 +90,12 @@ static void clear_clocks(block_order *order)
     order->has_clocks = false;
 }
 
-bool order_create(block_order *order, uint32_t thread_count, signal_table *far)
+bool order_create(block_order *order, uint32_t thread_count, uint32_t block_threads,
+                  signal_table *far)
 {
-    *order =
-        (block_order){.thread_count = (uint32_t)round_up(thread_count, WARP_LANES), .far = far};
+    *order = (block_order){.thread_count = (uint32_t)round_up(thread_count, WARP_LANES),
+                           .block_threads = block_threads,
+                           .far = far};
     order->each = calloc(order->thread_count, sizeof *order->each);
     return order->each != NULL;
 }

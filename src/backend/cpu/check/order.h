@@ -38,7 +38,7 @@ typedef struct thread_order {
 typedef struct block_order {
     uint32_t number;
     uint32_t now, synced; /* the second is the time of the last barrier of the whole block */
-    uint32_t thread_count;
+    uint32_t thread_count, block_threads; /* in the whole group, and in each of its blocks */
     bool has_clocks, out_of_memory;
     uint32_t warp_synced[BLOCK_WARPS]; /* when the whole warp last synchronised */
     uint32_t (*heard)[WARP_LANES];     /* when each thread last did so with each lane; or NULL */
@@ -49,7 +49,8 @@ typedef struct block_order {
 } block_order;
 
 /* False when memory runs out. It must be destroyed even so. */
-bool order_create(block_order *order, uint32_t thread_count, signal_table *far);
+bool order_create(block_order *order, uint32_t thread_count, uint32_t block_threads,
+                  signal_table *far);
 void order_destroy(block_order *order);
 void signal_table_destroy(signal_table *table);
 
@@ -71,6 +72,12 @@ void order_release(block_order *order, unsigned thread, const void *host, order_
 
 /* NULL unless something has been released there. All zeros until that was a lock. */
 lock_hold *order_last_hold(block_order *order, const void *host, order_scope scope);
+
+/* Whether two threads of one group are in different blocks. */
+static inline bool order_are_far(const block_order *order, unsigned a, unsigned b)
+{
+    return a / order->block_threads != b / order->block_threads;
+}
 
 static inline bool order_has_fenced(const block_order *order, unsigned thread)
 {

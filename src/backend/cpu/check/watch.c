@@ -20,6 +20,9 @@
 /* A smaller launch runs on one worker, so that its reports always name the same threads. */
 #define FEWEST_PARALLEL_THREADS 16384
 
+/* Fewer run one after another, which is quick enough and gives the simplest reports. */
+#define FEWEST_GROUPED_BLOCKS 1024
+
 /* Unasked, a kernel is watched in only so many launches, and for so many accesses by each worker. A
  * launch that takes all those is its last to be watched. */
 #define UNASKED_LAUNCHES 8
@@ -146,6 +149,18 @@ cupola_status watch_begin(grid_job *job, cpu_kernel *kernel)
     return NULL;
 }
 
+/* With no barrier, shared memory, atomic, fence or warp instruction, two threads of a block race
+ * just as two of different blocks do. */
+bool watch_allows_groups(const grid_job *job)
+{
+    const launch_watch *watch = job->watch;
+    const cpu_program *program = job->program;
+    return !watch || (watch->level == WATCH_ALL && dim3_volume(job->launch->block) <= WARP_LANES &&
+                      dim3_volume(job->launch->grid) >= FEWEST_GROUPED_BLOCKS &&
+                      !program->is_narrow && !program->sees_warps && program->shared_count <= 1 &&
+                      !watch->facts->has_atomics && !watch->facts->has_fences);
+}
+
 cupola_status watch_end(grid_job *job)
 {
     launch_watch *watch = job->watch;
@@ -181,18 +196,19 @@ bool watch_add_group(block_group *group, const grid_worker *worker)
     block_watch *block = group->watch = calloc(1, sizeof *block);
     if (!block)
         return false;
+    uint32_t threads = layout->threads * layout->group_blocks;
     size_t lines = layout->shared_stride / LINE_BYTES + 1;
     block->launch = group->job->watch;
     block->worker = find_worker(block->launch, worker->number);
-    block->echoed = calloc(layout->threads, sizeof *block->echoed);
+    block->echoed = calloc(threads, sizeof *block->echoed);
     block->lines = calloc(lines, sizeof *block->lines);
     block->written = calloc(lines, sizeof *block->written);
     for (uint32_t i = 0; i < layout->group_batches; i++) {
         block->batches[i].block = block;
         group->batches[i]->watch = &block->batches[i];
     }
-    return order_create(&block->order, layout->threads, &block->launch->signals) && block->worker &&
-           block->echoed && block->lines && block->written;
+    return order_create(&block->order, threads, layout->threads, &block->launch->signals) &&
+           block->worker && block->echoed && block->lines && block->written;
 }
 
 void watch_destroy_group(block_group *group)

@@ -2,7 +2,8 @@
  * the interpreter makes, when a job, a block group or a batch has a `watch`. Loads, stores, atomics
  * and fences need none, since the job then runs a table of lane code that looks at each first.
  *
- * While there is a watch, each block has a group to itself. */
+ * A watch takes a block group for one block, and numbers its threads together. So blocks share a
+ * group only if nothing can order their threads or set them apart: see watch_allows_groups. */
 #ifndef CPU_CHECK_WATCH_H
 #define CPU_CHECK_WATCH_H
 
@@ -11,6 +12,9 @@
 
 /* Gives the job a watch if it should have one, and may change its `code` and `workers`. */
 MUST_USE cupola_status watch_begin(grid_job *job, cpu_kernel *kernel);
+
+/* Whether small blocks may share a batch, as they always may with no watch. */
+bool watch_allows_groups(const grid_job *job);
 
 /* Once the workers have left. It compares what the launch touched with other streams' work. */
 MUST_USE cupola_status watch_end(grid_job *job);

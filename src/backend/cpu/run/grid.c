@@ -386,7 +386,8 @@ cupola_status grid_run(cpu_kernel *kernel, const backend_launch *launch)
         TRY(region_bind(&job.workspace, sizeof job.workspace, REGION_WRITABLE,
                         &job.workspace_address));
     cupola_status status = watch_begin(&job, kernel);
-    layout_plan(job.program, launch, job.workers, job.watch, &job.layout);
+    layout_plan(job.program, launch, job.workers, job.watch, watch_allows_groups(&job),
+                &job.layout);
     job.group_limit = job.layout.group_count;
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);

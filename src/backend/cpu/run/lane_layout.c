@@ -72,7 +72,7 @@ static void fill_coordinates(lane_layout *layout)
 }
 
 void layout_plan(const cpu_program *program, const backend_launch *launch, int workers,
-                 bool is_watched, lane_layout *layout)
+                 bool is_watched, bool may_group, lane_layout *layout)
 {
     const cupola_dim3 block = launch->block, grid = launch->grid;
     *layout = (lane_layout){
@@ -89,7 +89,7 @@ void layout_plan(const cpu_program *program, const backend_launch *launch, int w
     };
     const uint32_t room = program->is_narrow || is_watched ? NARROW_LANES : BATCH_LANES;
     if (layout->threads <= room)
-        group_small_blocks(program->counts_barriers || is_watched ? 0 : room, launch, workers,
+        group_small_blocks(may_group && !program->counts_barriers ? room : 0, launch, workers,
                            layout);
     else
         split_block(room, program->sees_warps || is_watched || launch->counts_lines, layout);

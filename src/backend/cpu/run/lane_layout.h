@@ -53,9 +53,9 @@ typedef struct lane_layout {
     uint32_t shared_stride; /* bytes for each block */
 } lane_layout;
 
-/* Under a watch, batches are narrow, blocks share none, and no warp is split. */
+/* Under a watch, batches are narrow and no warp is split. */
 void layout_plan(const cpu_program *program, const backend_launch *launch, int workers,
-                 bool is_watched, lane_layout *layout);
+                 bool is_watched, bool may_group, lane_layout *layout);
 
 /* threadIdx of the thread with this number in its block. */
 static inline cupola_dim3 layout_thread(const lane_layout *layout, uint32_t thread)
@@ -64,11 +64,14 @@ static inline cupola_dim3 layout_thread(const lane_layout *layout, uint32_t thre
     return (cupola_dim3){thread % layout->block[0], row % layout->block[1], row / layout->block[1]};
 }
 
-/* blockIdx of the block with this number. */
-static inline cupola_dim3 layout_block(const lane_layout *layout, uint32_t block)
+/* blockIdx of a thread, which is numbered within its block group. */
+static inline cupola_dim3 layout_block(const lane_layout *layout, uint32_t group, uint32_t thread)
 {
-    uint32_t row = block / layout->grid[0];
-    return (cupola_dim3){block % layout->grid[0], row % layout->grid[1], row / layout->grid[1]};
+    const uint32_t *groups = layout->group_grid, row = group / groups[0];
+    uint32_t block[3] = {group % groups[0], row % groups[1], row / groups[1]};
+    block[layout->block_part] =
+        block[layout->block_part] * layout->group_blocks + thread / layout->threads;
+    return (cupola_dim3){block[0], block[1], block[2]};
 }
 
 #endif
