@@ -12,7 +12,11 @@ def pytest_configure(config):
     os.environ.setdefault("CUPOLA_TEST_PROOFS", "1")
     config.addinivalue_line("markers", "gpu_only: needs a GPU")
     config.addinivalue_line("markers", "cpu_only: needs the CPU device")
-    config.addinivalue_line("markers", "whole_device: fills or measures the device's memory")
+    config.addinivalue_line("markers", "whole_device: fills or measures its memory, or faults it")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("whole_device") is not None)
 
 
 def on_gpu():

@@ -214,8 +214,10 @@ def test_fork_after_another_library_started_cuda(tmp_path):
 
 
 @pytest.mark.gpu_only
+@pytest.mark.whole_device
 @pytest.mark.parametrize("waits", [True, False])
 def test_an_unguarded_fault_is_one_error_and_a_quiet_exit(tmp_path, waits):
+    """The driver's recovery from the fault can stop OpenGL from drawing, in every process."""
     script = f"""
         import pycuda.autoinit
         import pycuda.driver as drv
