@@ -16,11 +16,11 @@ import numpy as np
 
 import cupola.numpy as xp
 from cupola._profile import iterative
-from cupola.linalg._operators import System, as_limit, inner, length
+from cupola.linalg._operators import NOT_FINITE, System, as_limit, inner, length
 from cupola.numpy._base import ndarray
 
-# Values of `info`. The last two are SciPy's.
-_NOT_FINITE, _NO_DIRECTION, _NO_STEP = -1, -10, -11
+# Values of `info`, as in SciPy.
+_NO_DIRECTION, _NO_STEP = -10, -11
 #: It gives up when this many runs in a row have not halved the true residual.
 _MOST_IDLE_RUNS = 3
 
@@ -46,7 +46,7 @@ def _iterate(system: System, r: ndarray) -> Iterator[float]:
         x, r = system.x + alpha * first + omega * second, s - omega * t
         seen = xp.stack((inner(r, r), inner(shadow, r), slope, omega)).get()
         if not np.isfinite(seen).all():
-            raise _Breakdown(_NO_STEP if seen[2] == 0 else _NOT_FINITE)
+            raise _Breakdown(_NO_STEP if seen[2] == 0 else NOT_FINITE)
         system.x = x
         r_squared, rho, divisor, step = seen.tolist()
         yield math.sqrt(abs(r_squared))
@@ -72,7 +72,7 @@ def _solve(system: System, rtol: float, atol: float, limit: int, callback: Any) 
             if updated <= goal or iterations == limit:
                 break
         r = system.residual()
-    return _NOT_FINITE
+    return NOT_FINITE
 
 
 @iterative

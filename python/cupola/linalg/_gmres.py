@@ -15,10 +15,9 @@ import numpy as np
 
 from cupola._profile import iterative
 from cupola.linalg._krylov import Basis, Matrix
-from cupola.linalg._operators import System, as_limit, length
+from cupola.linalg._operators import NOT_FINITE, System, as_limit, length
 
 _USUAL_RESTART = 20
-_NOT_FINITE = -1
 
 
 def _next_look(basis: Basis) -> int:
@@ -76,7 +75,7 @@ def _solve(
         # If this cycle met its goal, another is needed only because M or rounding misled it.
         margin = max(margin / 4, eps) if left[-1] <= share else min(1.5 * margin, 1)
         r = system.residual()
-    return _NOT_FINITE
+    return NOT_FINITE
 
 
 @iterative

@@ -15,6 +15,9 @@ from cupola.linalg._csr import CSRMatrix, as_csr, in_class_of, is_sparse
 from cupola.linalg._formats import inexact
 from cupola.numpy._base import ndarray
 
+#: The `info` of a solver that met a number that is not finite.
+NOT_FINITE = -1
+
 
 def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Return the type in which inner products are summed."""
