@@ -1,6 +1,6 @@
 """What the guard costs on a GPU, against guard="off": in kernels, launches and first results.
 
-    python bench/guard.py [--floor LIBRARY] [--only kernels launches first]
+    python bench/guard.py [--floor LIBRARY] [--only kernels pointers launches first]
 
 LIBRARY is the one built from floor.c. Without it, launches are given without cuLaunchKernel's own
 time. Nothing is taken from the disk cache.
@@ -22,6 +22,7 @@ import harness
 import numpy as np
 from harness import BURST, SMALL, seconds
 from on_pycuda import floor_timer
+from pointer_workloads import POINTERS
 from workloads import WORKLOADS, Workload
 
 import pycuda.driver as drv
@@ -99,7 +100,7 @@ def time_kernel(job: Job, cache: str) -> list[float]:
     return ratios
 
 
-def kernel_table(jobs: list[Job], cache: str) -> None:
+def kernel_table(jobs: Iterable[Job], cache: str) -> None:
     print_heading("kernel", "size", "`off` (ms)", "under `auto` it is", "`auto`", "`always`")
     ratios = [time_kernel(job, cache) for job in jobs]
     print_row("geometric mean", "", "", "", *map(geometric_mean, zip(*ratios, strict=True)))
@@ -172,7 +173,7 @@ def launch_table(floor: Path | None) -> None:
 
 
 def main() -> None:
-    tables = "kernels", "launches", "first"
+    tables = "kernels", "pointers", "launches", "first"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--floor", type=Path)
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)
@@ -188,6 +189,9 @@ def main() -> None:
                 kernel_table(regular + indirect, cache)
             if "first" in options.only:
                 first_table(regular, indirect, cache)
+    if "pointers" in options.only:
+        with tempfile.TemporaryDirectory() as cache:
+            kernel_table((Job(make()) for make in POINTERS), cache)
     if "launches" in options.only:
         launch_table(options.floor)
 

@@ -169,15 +169,23 @@ def weighted_gather() -> Workload:
     )
 
 
+class Rows:
+    """A random matrix, each of whose rows is an allocation on the device while this lives."""
+
+    def __init__(self, height: int, width: int) -> None:
+        self.values = random_floats(height * width).reshape(height, width)
+        self.copies = [drv.to_device(row) for row in self.values]
+        self.pointers = np.array([int(copy) for copy in self.copies], np.uint64)
+
+
 def row_pointers() -> Workload:
     count = COUNT // 4
-    rows = random_floats(16 * count).reshape(16, count)
-    copies = [drv.to_device(row) for row in rows]
+    rows = Rows(16, count)
 
-    def check(got: Array, _kept: object = copies) -> None:
-        assert_allclose(got, rows.sum(axis=0), rtol=1e-5)
+    def check(got: Array) -> None:
+        assert_allclose(got, rows.values.sum(axis=0), rtol=1e-5)
 
-    inputs = (np.array([int(copy) for copy in copies], np.uint64), np.int32(16), np.int32(count))
+    inputs = (rows.pointers, np.int32(16), np.int32(count))
     size = f"16 rows of {count:,}"
     return one_thread_each("row_pointers", size, np.zeros(count, "f4"), inputs, check)
 

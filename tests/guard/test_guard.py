@@ -403,8 +403,8 @@ def test_twins_on_the_cpu_device():
     Those on freed memory are left out, because this device's freed addresses are not those of
     the pool's blocks.
     """
-    names = "test_guard.py", "test_faults.py", "test_policy.py", "test_indirect.py"
-    files = [str(Path(__file__).with_name(name)) for name in names]
+    names = "guard", "faults", "policy", "indirect", "columns"
+    files = [str(Path(__file__).with_name(f"test_{name}.py")) for name in names]
     command = [sys.executable, "-m", "pytest", "-q", "-k", "not freed", *files]
     settings = {"CUPOLA_TEST_TWINS": "1", "CUPOLA_GUARD": "auto"}
     process = subprocess.run(command, env=os.environ | settings, text=True, capture_output=True)

@@ -58,7 +58,7 @@ def test_a_pointer_is_not_taken_for_one_that_was_looked_up_before(drv, name, is_
 
 @pytest.mark.parametrize("guard", ["auto", "always"])
 def test_a_look_up_between_two_writes_loses_neither(drv, guard):
-    """The first use of `row` goes to the examiner, and so does the look-up of `other`."""
+    """`other` is looked up between two writes that share a test."""
     source = """__global__ void k(int **rows, int **others, const int *wanted, int count) {
         #pragma unroll 1
         for (int i = 0; i < count; i++) {

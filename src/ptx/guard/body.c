@@ -18,6 +18,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "ptx/guard/columns.h"
 #include "ptx/guard/contraction.h"
 #include "ptx/guard/loops.h"
 
@@ -319,8 +320,8 @@ bool guard_write_body(guard_writer *w)
     if (!start(&b, w) || !guard_survey_shadows(w, &b.plan.flow))
         return false;
     survey(&b, count);
-    w->kept_registers = guard_kept_registers(w->found, b.loop_ends, &w->twin->memory);
-    if (w->kept_registers == UINT32_MAX || !guard_survey_loops(w, b.loop_ends))
+    columns_survey_registers(w);
+    if (!guard_survey_loops(w, b.loop_ends))
         return false;
     w->out = &w->opening;
     guard_write_registers(w);
@@ -336,5 +337,7 @@ bool guard_write_body(guard_writer *w)
     w->out = &w->opening;
     if (w->frame_size)
         guard_emit(w, ".local .align 8 .b8 " GUARD_FRAME "[%u];", w->frame_size);
-    return !w->opening.failed && !w->body.failed && !w->cold.failed;
+    w->kept_registers = guard_kept_registers(w, b.loop_ends, b.plan.is_tested);
+    return w->kept_registers != UINT32_MAX && !w->opening.failed && !w->body.failed &&
+           !w->cold.failed;
 }

@@ -5,9 +5,6 @@
  *     mask = examine(frame, the rows of these accesses)
  *     for each access:  load its address again;  make it if its bit is set, or clear its result
  *
- * A pointer that is loaded between two of the accesses may be looked up by another call. So the
- * start of the frame is left to that, and the mask is kept in $allowed.
- *
  * The assembler's time grows with the length of this code, which almost never runs. And a value
  * that is kept across the call takes a register from every thread, so addresses are not. */
 #include <inttypes.h>
@@ -46,13 +43,6 @@ static void load_size(guard_writer *w, const guard_access *access)
         guard_emit(w, "setp.lt.u32 $p, $n, %u;", access->lanes);
         guard_emit(w, "selp.u64 $size, $size, 0, $p;");
     }
-}
-
-static bool has_same_bounds(const guard_writer *w, const guard_access *a, const guard_access *b)
-{
-    traced x = trace_operand(w->found, &a->address), y = trace_operand(w->found, &b->address);
-    return a->space == b->space && x.origin == y.origin && x.variable == y.variable &&
-           x.index == y.index;
 }
 
 /* Where its offset can be added after the address is made generic, the part of it that is so. */
@@ -131,7 +121,7 @@ static void pass_bounds(guard_writer *w, examination *call, check_list *list, ui
     const guard_access *access = &list->accesses[index];
     examiner_row *row = &list->rows[index];
     for (uint32_t i = 0; i < index; i++) {
-        if (has_same_bounds(w, access, &list->accesses[i])) {
+        if (guard_has_same_bounds(w, access, &list->accesses[i])) {
             row->region = list->rows[i].region;
             row->flags |= list->rows[i].flags & ROW_REGION_IN_HEADER;
             return;
@@ -144,7 +134,6 @@ static void pass_bounds(guard_writer *w, examination *call, check_list *list, ui
 static void check_all(guard_writer *w, check_list *list, bool may_end)
 {
     examination call = guard_open_examination(w);
-    call.size += sizeof(guard_region);
     for (uint32_t i = 0, bit = 0; i < list->count; bit += part_count(list, i++)) {
         list->rows[i] = row_of(w, list, i, may_end);
         list->rows[i].first_bit = bit;
@@ -158,13 +147,12 @@ static void check_all(guard_writer *w, check_list *list, bool may_end)
 void guard_check_carefully(guard_writer *w, check_list *list)
 {
     check_all(w, list, true);
-    guard_emit(w, "mov.b32 $allowed, $mask;");
 }
 
 /* Sets $ok to the bit for one part of an access. */
 static void test_mask(guard_writer *w, const examiner_row *row, uint32_t part)
 {
-    guard_emit(w, "and.b32 $n, $allowed, %u;", 1U << (row->first_bit + part));
+    guard_emit(w, "and.b32 $n, $mask, %u;", 1U << (row->first_bit + part));
     guard_emit(w, "setp.ne.u32 $ok, $n, 0;");
 }
 

@@ -370,9 +370,10 @@ void guard_write_instruction(guard_writer *w, const ptx_instruction *instruction
 void guard_write_registers(guard_writer *w)
 {
     guard_emit(w, ".reg .pred $p, $ok, $safe, $runs;");
-    guard_emit(w, ".reg .b32 $n, $m, $odd, $mask, $allowed, $turns, $strays, $floor;");
-    guard_emit(w, ".reg .b64 $t, $u, $v, $at, $size, $last, $shift, $reach;");
-    guard_emit(w, ".reg .b64 $header, $frame, $row;");
+    guard_emit(w, ".reg .b32 $n, $m, $odd, $mask, $turns, $strays, $floor;");
+    guard_emit(w, ".reg .b32 $group, $slot, $slots;");
+    guard_emit(w, ".reg .b64 $t, $u, $v, $at, $size, $last, $shift, $reach, $low, $high;");
+    guard_emit(w, ".reg .b64 $header, $frame, $row, $answer;");
     guard_declare_regions(w);
     guard_emit(w, "mov.u32 $turns, 0;");
     guard_emit(w, "mov.u32 $strays, 0;");

@@ -44,34 +44,6 @@ static void test_flag(guard_writer *w, const char *to, unsigned flag)
     guard_emit(w, "setp.ne.u32 $%s, $m, 0;", to);
 }
 
-/* Leaves the entry for the pointer $at in $r, and the pointers that share it from $low up to $high.
- * The table is at $r_start, and has $n entries. */
-static void search(guard_writer *w)
-{
-    uint32_t next_table = ++w->labels, again = ++w->labels;
-    guard_emit(w, "mov.u64 $low, 0;");
-    guard_emit(w, "mov.u64 $high, -1;");
-    guard_place(w, next_table);
-    guard_emit(w, "add.u64 $v, $r_start, %zu;", offsetof(guard_table, entries));
-    guard_place(w, again);
-    guard_emit(w, "shr.u32 $m, $n, 1;");
-    guard_emit(w, "sub.u32 $n, $n, $m;");
-    guard_emit(w, "mad.wide.u32 $t, $m, %zu, $v;", sizeof(guard_entry));
-    guard_emit(w, "ld.global.nc.u64 $u, [$t];");
-    guard_emit(w, "setp.le.u64 $p, $u, $at;");
-    guard_emit(w, "selp.u64 $v, $t, $v, $p;");
-    guard_emit(w, "@$p max.u64 $low, $low, $u;");
-    guard_emit(w, "@!$p min.u64 $high, $high, $u;");
-    guard_emit(w, "setp.gt.u32 $p, $n, 1;");
-    guard_branch(w, "@$p", again);
-    guard_emit(w, "ld.global.nc.u64 $r_start, [$v+%zu];", offsetof(guard_entry, region.start));
-    guard_emit(w, "ld.global.nc.v2.u64 {$r_end, $r_owner}, [$v+%zu];",
-               offsetof(guard_entry, region.end));
-    guard_emit(w, "cvt.u32.u64 $n, $r_end;");
-    guard_emit(w, "setp.eq.u64 $p, $r_owner, %d;", GUARD_DEEPER);
-    guard_branch(w, "@$p", next_table);
-}
-
 /* The twin may use a region for other pointers within it. So it gets only the pointer's own
  * allocation, and not the neighbour that a pointer at their seam may reach as well. A pointer to
  * other memory, such as another library's, gets the space between two allocations. */
@@ -87,11 +59,11 @@ static void narrow_and_remember(guard_writer *w)
     guard_emit(w, "setp.lt.and.u64 $p, $r_start, $r_end, $p;");
     guard_emit(w, "or.pred $ok, $ok, $p;");
     LOAD_HEADER(w, "t", table);
-    guard_find_recent(w, "%guard_at");
-    guard_emit(w, "@$ok st.global.v2.u64 [$t], {$r_start, $r_end};");
+    guard_place_answer(w, "%guard_at");
+    guard_emit(w, "@$ok st.global.v2.u64 [$answer], {$r_start, $r_end};");
 }
 
-static void look_up(guard_writer *w, uint32_t done)
+static void look_up(guard_writer *w)
 {
     uint32_t known = ++w->labels;
     LOAD_REGION(w, "at", owner);
@@ -100,16 +72,11 @@ static void look_up(guard_writer *w, uint32_t done)
     guard_emit(w, "and.b64 $at, $at, %" PRIu64 ";", ~GUARD_LOADED);
     LOAD_HEADER(w, "r_start", table);
     guard_emit(w, "ld.u32 $n, [$header+%zu];", offsetof(guard_header, table_count));
-    search(w);
+    guard_search_table(w);
     STORE_REGION(w, start);
     STORE_REGION(w, end);
     STORE_REGION(w, owner);
     narrow_and_remember(w);
-    test_flag(w, "p", ROW_LOOKS_UP);
-    guard_branch(w, "@!$p", known);
-    STORE_REGION(w, start);
-    STORE_REGION(w, end);
-    guard_branch(w, "", done);
     guard_place(w, known);
 }
 
@@ -267,7 +234,7 @@ static void handle_fault(guard_writer *w)
     guard_emit(w, "@$p exit;");
 }
 
-static void examine_row(guard_writer *w, bool looks_up, uint32_t done)
+static void examine_row(guard_writer *w, bool looks_up)
 {
     uint32_t good = ++w->labels;
     LOAD_ROW(w, "flags", flags);
@@ -276,7 +243,7 @@ static void examine_row(guard_writer *w, bool looks_up, uint32_t done)
     guard_emit(w, "selp.u64 $region, $header, $frame, $p;");
     guard_emit(w, "mad.wide.u32 $region, $n, 1, $region;");
     if (looks_up)
-        look_up(w, done);
+        look_up(w);
     load_access(w);
     measure(w);
     add_to_mask(w);
@@ -295,19 +262,18 @@ void guard_declare_examiner(text *out)
 
 void guard_examine_in_place(guard_writer *w, bool looks_up)
 {
-    uint32_t again = ++w->labels, done = ++w->labels;
+    uint32_t again = ++w->labels;
     guard_emit(w, "{ .reg .pred $p, $ok, $reads, $made, $starts, $near, $doomed;");
     guard_emit(w, ".reg .b32 $n, $m, $x, $y, $z, $flags;");
     guard_emit(w, ".reg .b64 $t, $u, $v, $at, $size, $region, $r_start, $r_end, $r_owner;");
-    guard_emit(w, ".reg .b64 $low, $high;");
+    guard_emit(w, ".reg .b64 $low, $high, $answer;");
     guard_emit(w, "mov.u32 $mask, 0;");
     guard_place(w, again);
     guard_emit(w, ".pragma \"nounroll\";");
-    examine_row(w, looks_up, done);
+    examine_row(w, looks_up);
     guard_emit(w, "add.u64 $row, $row, %zu;", sizeof(examiner_row));
     test_flag(w, "p", ROW_IS_LAST);
     guard_branch(w, "@!$p", again);
-    guard_place(w, done);
     guard_emit(w, "}");
 }
 

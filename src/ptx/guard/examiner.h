@@ -14,16 +14,15 @@
 #define GUARD_ROWS "cupola_guard_rows"
 
 enum {
-    ROW_IS_LAST = 1 << 0,       /* of the call */
-    ROW_READS = 1 << 1,         /* so that a near miss is not fatal */
-    ROW_MADE_IF_NEAR = 1 << 2,  /* as in guard_site */
-    ROW_SIZE_IN_FRAME = 1 << 3, /* as 64 bits, after the address */
-    ROW_FAILS = 1 << 4,         /* it is no access, but a fatal fault to record */
-    ROW_LOOKS_UP = 1 << 5,      /* it is no access, but a region to find and leave in the frame */
-    ROW_TOLERATES = 1 << 6,     /* as in guard_options */
-    ROW_ENDS = 1 << 7,          /* a fatal fault ends the thread */
-    ROW_REGION_IN_HEADER = 1 << 8, /* its place is after the header, and not in the frame */
-    ROW_TRAPS = 1 << 9             /* the thread cannot exit, so only a trap can stop it */
+    ROW_IS_LAST = 1 << 0,          /* of the call */
+    ROW_READS = 1 << 1,            /* so that a near miss is not fatal */
+    ROW_MADE_IF_NEAR = 1 << 2,     /* as in guard_site */
+    ROW_SIZE_IN_FRAME = 1 << 3,    /* as 64 bits, after the address */
+    ROW_FAILS = 1 << 4,            /* it is no access, but a fatal fault to record */
+    ROW_TOLERATES = 1 << 5,        /* as in guard_options */
+    ROW_ENDS = 1 << 6,             /* a fatal fault ends the thread */
+    ROW_REGION_IN_HEADER = 1 << 7, /* its place is after the header, and not in the frame */
+    ROW_TRAPS = 1 << 8             /* the thread cannot exit, so only a trap can stop it */
 };
 
 /* What is known of an access before the twin runs. */

@@ -56,22 +56,20 @@ typedef struct guard_recent {
     uint64_t end;
 } guard_recent;
 
-#define GUARD_RECENT 2048
+#define GUARD_RECENT_POINTERS 16384
+#define GUARD_RECENT_SLOTS 4096
+
+/* A pointer's place in these is only a guess, so any answer may stand anywhere. */
+typedef struct guard_answers {
+    guard_recent by_pointer[GUARD_RECENT_POINTERS];
+    guard_recent by_slot[GUARD_RECENT_SLOTS]; /* by the address that it was loaded from */
+} guard_answers;
 
 /* It gives the regions of pointers that are loaded from memory. */
 typedef struct guard_table {
-    guard_recent recent[GUARD_RECENT]; /* each at the place that guard_hash gives for its pointer */
-    guard_entry entries[];             /* they rise from 0 */
+    guard_answers recent;
+    guard_entry entries[]; /* they rise from 0 */
 } guard_table;
-
-#define GUARD_HASH_SHIFT 8
-#define GUARD_HASH_FACTOR 0x9E3779B1U
-
-static inline uint32_t guard_hash(uint64_t pointer, uint32_t count)
-{
-    uint32_t mixed = (uint32_t)(pointer >> GUARD_HASH_SHIFT) * GUARD_HASH_FACTOR;
-    return (uint32_t)((uint64_t)mixed * count >> 32);
-}
 
 /* A record is written in pieces of 16 bytes, each of which arrives whole. They end with the same
  * tag, which is the writer's own, and not 0. */

@@ -6,43 +6,39 @@
  * starts its number of turns is known. So the twin tests that pointer's first and last value, once.
  * Each turn then only asks whether that test passed, and checks its accesses carefully if not.
  *
- * The loop must be one block, so that each access is made on every turn. One walk through the block
- * writes each register as a *linear* value: what some register held as the turn began, plus a
- * number, plus perhaps a multiple of a register that the loop never changes. */
+ * The loop must be one block, so that each access is made on every turn. A first walk through the
+ * block (linear.h) finds the steps, and a second gathers the accesses. Those through pointers that
+ * the loop loads are left to columns.c. */
 #include "ptx/guard/loops.h"
 
-#include "base/numbers.h"
 #include <inttypes.h>
 #include <string.h>
 
-#define MOST_STEP (1 << 20) /* and the most of any offset, so that no product overflows */
-#define MOST_TIMES 16
-#define MOST_TURNS (1 << 28)
+#include "base/numbers.h"
+#include "ptx/guard/columns.h"
 
-typedef struct linear {
-    uint32_t loop; /* the number of the latest loop that writes the register */
-    bool is_written, is_known;
-    uint32_t root;
-    int64_t offset;
-    const ptx_operand *addend;
-    uint32_t times; /* that the addend is added */
-} linear;
+#define MOST_TURNS (1 << 28)
+#define REDUCING_CAPABILITY 80 /* the first to have redux */
 
 /* How many times a span's accesses add their step's addend, within a turn. */
 typedef struct times_range {
     uint32_t least, most;
 } times_range;
 
+typedef struct span_list {
+    guard_span spans[STRETCH_MOST_SPANS];
+    times_range times[STRETCH_MOST_SPANS]; /* by span */
+    uint32_t count;
+} span_list;
+
 typedef struct loop {
     guard_writer *w;
     planner *p;
-    linear *values;
-    uint32_t number;
-    const ptx_instruction *comparison; /* the last to write the predicate of the branch */
-    linear sides[2];                   /* of the comparison */
-    guard_span spans[STRETCH_MOST_SPANS];
-    times_range times[STRETCH_MOST_SPANS]; /* by span */
-    uint32_t span_count;
+    loop_walk stepped, walk;
+    span_list checked;
+    column_list columns;
+    span_list writes;      /* checked or not, but for those of the columns */
+    bool may_change_slots; /* in a way that no test of `writes` can rule out */
 } loop;
 
 linear *loop_values_create(const ptx_function *function, arena *memory)
@@ -50,159 +46,90 @@ linear *loop_values_create(const ptx_function *function, arena *memory)
     return ARENA_NEW(memory, linear, 2 * (size_t)function->register_count + 1); /* for two walks */
 }
 
-static void note_changing(void *context, uint32_t reg, bool written)
-{
-    loop *l = context;
-    if (written)
-        l->values[reg] = (linear){.loop = l->number};
-}
-
-static void forget(void *context, uint32_t reg, bool written)
-{
-    loop *l = context;
-    if (written)
-        l->values[reg] = (linear){.loop = l->number, .is_written = true};
-}
-
-static bool is_invariant(const loop *l, const ptx_operand *operand)
-{
-    return operand->kind == PTX_OPERAND_IMMEDIATE ||
-           (operand->kind == PTX_OPERAND_REGISTER && l->values[operand->index].loop != l->number);
-}
-
-static linear register_value(const loop *l, uint32_t reg)
-{
-    const linear *value = &l->values[reg];
-    bool is_new = value->loop == l->number && value->is_written;
-    return is_new ? *value : (linear){.is_known = true, .root = reg};
-}
-
-static linear value_of(const loop *l, const ptx_operand *operand)
-{
-    return operand->kind == PTX_OPERAND_REGISTER ? register_value(l, operand->index) : (linear){0};
-}
-
-static linear plus(const loop *l, linear value, const ptx_operand *term)
-{
-    if (term->kind == PTX_OPERAND_IMMEDIATE) {
-        uint64_t number =
-            ptx_type_bits(term->type) == 32 ? (uint64_t)(int32_t)term->bits : term->bits;
-        value.offset = (int64_t)((uint64_t)value.offset + number);
-        value.is_known &= value.offset > -MOST_STEP && value.offset < MOST_STEP;
-    } else {
-        value.is_known &= is_invariant(l, term) && value.times < MOST_TIMES &&
-                          (!value.addend || value.addend->index == term->index);
-        value.addend = term;
-        value.times++;
-    }
-    return value;
-}
-
-static linear result_of(const loop *l, const ptx_instruction *instruction)
-{
-    const ptx_operand *operands = instruction->operands;
-    ptx_type type = instruction->modifiers.types[0];
-    if (instruction->guard || instruction->modifiers.flags || ptx_type_bits(type) < 32 ||
-        ptx_type_class(type) == PTX_CLASS_FLOAT)
-        return (linear){0};
-    if (instruction->opcode == PTX_OP_MOV)
-        return value_of(l, &operands[1]);
-    if (instruction->opcode != PTX_OP_ADD)
-        return (linear){0};
-    bool swaps = is_invariant(l, &operands[1]) && operands[2].kind == PTX_OPERAND_REGISTER;
-    return plus(l, value_of(l, &operands[1 + swaps]), &operands[2 - swaps]);
-}
-
-static void note_rewritten_predicate(void *context, uint32_t reg, bool written)
-{
-    loop *l = context;
-    if (written && l->comparison && reg == l->comparison->operands[0].index)
-        l->comparison = NULL;
-}
-
-static void step_over(loop *l, const ptx_instruction *instruction, const ptx_operand *predicate)
-{
-    const ptx_operand *operands = instruction->operands;
-    linear result = result_of(l, instruction);
-    ptx_visit_registers(instruction, note_rewritten_predicate, l);
-    if (instruction->opcode == PTX_OP_SETP && operands[0].kind == PTX_OPERAND_REGISTER &&
-        operands[0].index == predicate->index) {
-        l->comparison = instruction;
-        l->sides[0] = value_of(l, &operands[1]);
-        l->sides[1] = value_of(l, &operands[2]);
-    }
-    ptx_visit_registers(instruction, forget, l);
-    if (result.is_known && operands[0].kind == PTX_OPERAND_REGISTER) {
-        result.loop = l->number;
-        result.is_written = true;
-        l->values[operands[0].index] = result;
-    }
-}
-
-/* After a walk: what a turn adds to the register. It is not known unless that is all it does. */
-static linear step_of(const loop *l, uint32_t reg)
-{
-    linear step = register_value(l, reg);
-    step.is_known &= step.root == reg;
-    return step;
-}
-
 /* Whether a turn moves the value by a step that keeps its alignment, and has the same addend. */
-static bool steps_evenly(const loop *stepped, linear value, uint32_t alignment)
+static bool steps_evenly(const loop *l, linear value, uint32_t alignment)
 {
-    linear step = step_of(stepped, value.root);
-    if (!value.is_known || !step.is_known || step.offset % alignment)
+    if (!value.is_known || value.slot.load)
+        return false;
+    linear step = walk_step(&l->stepped, value.root);
+    if (!step.is_known || step.offset % alignment)
         return false;
     if (!step.addend)
         return !value.addend;
     return (!value.addend || value.addend->index == step.addend->index) &&
            ptx_type_bits(step.addend->type) == 64 &&
-           trace_operand(stepped->p->found, step.addend).kind == TRACE_INTEGER;
+           trace_operand(l->p->found, step.addend).kind == TRACE_INTEGER;
 }
 
 /* Puts the access in terms of what a register held as the turn began. False if it cannot. */
-static bool add_access(loop *l, const ptx_instruction *instruction, const loop *stepped)
+static bool add_access(const loop *l, const ptx_instruction *instruction, span_list *list)
 {
     guard_access access;
     if (!suits_stretch(instruction) || !simple_access(instruction, &access) ||
         access.address.base != PTX_OPERAND_REGISTER)
         return false;
-    linear value = register_value(l, access.address.index);
-    if (!steps_evenly(stepped, value, access.alignment))
+    linear value = walk_value(&l->walk, access.address.index);
+    if (!steps_evenly(l, value, access.alignment))
         return false;
     access.address.index = value.root;
     access.address.offset += value.offset;
     /* If the addend is the whole step, the accesses lie in a row, and the two ends settle all. */
-    bool is_row = !step_of(stepped, value.root).offset;
-    for (uint32_t i = 0; i < l->span_count; i++) {
-        times_range *times = &l->times[i];
-        bool has_same_offsets = l->spans[i].low == access.address.offset &&
-                                l->spans[i].high - l->spans[i].low == access_size(&access);
+    bool is_row = !walk_step(&l->stepped, value.root).offset;
+    for (uint32_t i = 0; i < list->count; i++) {
+        guard_span *span = &list->spans[i];
+        times_range *times = &list->times[i];
+        bool has_same_offsets =
+            span->low == access.address.offset && span->high - span->low == access_size(&access);
         bool has_same_times = times->least == value.times && times->most == value.times;
-        if ((has_same_times || (is_row && has_same_offsets)) && span_takes(&l->spans[i], &access)) {
+        if ((has_same_times || (is_row && has_same_offsets)) && span_takes(span, &access)) {
             *times = (times_range){(uint32_t)smaller(times->least, value.times),
                                    (uint32_t)larger(times->most, value.times)};
             return true;
         }
     }
-    if (l->span_count == STRETCH_MOST_SPANS)
+    if (list->count == STRETCH_MOST_SPANS)
         return false;
-    l->times[l->span_count] = (times_range){value.times, value.times};
-    l->spans[l->span_count++] = span_of(&access);
+    list->times[list->count] = (times_range){value.times, value.times};
+    list->spans[list->count++] = span_of(&access);
     return true;
 }
 
-/* If `stepped` is set, it is a walk that has ended, and this one gathers the accesses. */
-static void walk(loop *l, const ptx_block *block, const loop *stepped)
+/* Whether it only writes, and so cannot order another thread's writes before the loop's reads. */
+static bool only_writes(const guard_writer *w, const ptx_instruction *instruction)
 {
-    const ptx_instruction *code = l->p->code;
-    for (uint32_t at = block->first; at < block->end; at++)
-        ptx_visit_registers(&code[at], note_changing, l);
-    for (uint32_t at = block->first; at < block->end; at++) {
-        if (stepped && l->p->found->checks[at])
-            l->p->is_tested[at] = add_access(l, &code[at], stepped);
-        step_over(l, &code[at], code[block->end - 1].guard);
+    ptx_opcode opcode = instruction->opcode;
+    return opcode == PTX_OP_ST ||
+           ((opcode == PTX_OP_ATOM || opcode == PTX_OP_RED) && guard_is_reduction(w, instruction));
+}
+
+static void gather_instruction(loop *l, uint32_t at)
+{
+    const ptx_instruction *instruction = &l->p->code[at];
+    bool is_in_column = false;
+    if (l->p->found->checks[at]) {
+        l->p->is_tested[at] = add_access(l, instruction, &l->checked);
+        is_in_column = columns_add(&l->columns, &l->walk, &l->stepped, at);
     }
+    if (!is_ordered(instruction) || instruction->opcode == PTX_OP_BRA)
+        return;
+    if (!only_writes(l->w, instruction))
+        l->may_change_slots = true;
+    else if (!is_in_column && instruction->modifiers.space <= PTX_SPACE_GLOBAL)
+        l->may_change_slots |= !add_access(l, instruction, &l->writes);
+}
+
+/* Writes that lie among the slots would fail their test, and slow every turn down. */
+static void gather(loop *l, const ptx_block *block)
+{
+    for (uint32_t at = block->first; at < block->end; at++) {
+        gather_instruction(l, at);
+        walk_over(&l->walk, &l->p->code[at]);
+    }
+    for (uint32_t i = 0; i < l->writes.count; i++)
+        l->may_change_slots |= columns_share_array(&l->columns, &l->writes.spans[i].widest);
+    if (l->may_change_slots)
+        l->columns.count = 0;
+    columns_settle(&l->columns, block);
 }
 
 /* The loop goes on while `counter` compares so with `bound`. */
@@ -230,19 +157,19 @@ static ptx_compare oriented(ptx_compare compare, bool swaps, bool negates)
     return negates ? negated[compare] : compare;
 }
 
-static bool find_exit_test(const loop *l, const ptx_instruction *branch, exit_test *test)
+static bool find_exit_test(const loop_walk *l, const ptx_instruction *branch, exit_test *test)
 {
     const ptx_instruction *setp = l->comparison;
     ptx_type type = setp ? setp->modifiers.types[0] : PTX_TYPE_NONE;
     if ((type != PTX_TYPE_S32 && type != PTX_TYPE_U32) || setp->guard || setp->operand_count != 3)
         return false;
-    bool swaps = is_invariant(l, &setp->operands[1]);
+    bool swaps = walk_is_invariant(l, &setp->operands[1]);
     *test = (exit_test){l->sides[swaps], .bound = &setp->operands[2 - swaps],
                         .compare = oriented(setp->modifiers.compare, swaps, branch->guard->negated),
                         .sign = type == PTX_TYPE_S32 ? 's' : 'u'};
-    if (!test->counter.is_known || !is_invariant(l, test->bound))
+    if (!test->counter.is_known || !walk_is_invariant(l, test->bound))
         return false;
-    linear step = step_of(l, test->counter.root);
+    linear step = walk_step(l, test->counter.root);
     test->step = step.offset;
     bool rises = test->compare == PTX_COMPARE_LT || test->compare == PTX_COMPARE_LE;
     bool falls = test->compare == PTX_COMPARE_GT || test->compare == PTX_COMPARE_GE;
@@ -288,11 +215,14 @@ static void count_turns(guard_writer *w, const exit_test *test)
     guard_emit(w, "setp.eq.and.s64 $ok, $t, $u, $ok;");
 }
 
-/* An addend must be aligned, and small enough that no product overflows. */
-static void test_span(const loop *l, const guard_span *span, times_range times)
+/* Sets $shift and $reach for the list's span, and gives whether it moves. An addend must be
+ * aligned, and small enough that no product overflows. */
+static bool find_reach(const loop *l, const span_list *list, uint32_t index)
 {
     guard_writer *w = l->w;
-    linear step = step_of(l, span->widest.address.index);
+    const guard_span *span = &list->spans[index];
+    times_range times = list->times[index];
+    linear step = walk_step(&l->stepped, span->widest.address.index);
     guard_emit(w, "mov.u64 $shift, 0;");
     guard_emit(w, "mov.u64 $reach, %" PRId64 ";", step.offset);
     if (step.addend) {
@@ -308,7 +238,35 @@ static void test_span(const loop *l, const guard_span *span, times_range times)
     if (times.most > times.least)
         guard_emit(w, "mad.lo.s64 $reach, %s, %u, $reach;", guard_name(w, step.addend),
                    times.most - times.least);
-    guard_test_span(w, span, step.addend || step.offset);
+    return step.addend || step.offset;
+}
+
+static void write_tests(const loop *l, const exit_test *test)
+{
+    guard_writer *w = l->w;
+    const ptx_block *block = l->walk.block;
+    for (uint32_t at = block->first; at < block->end; at++)
+        if (walk_is_fixed(&l->stepped, &l->p->code[at]))
+            guard_write_instruction(w, &l->p->code[at]);
+    guard_open_test(w, false);
+    count_turns(w, test);
+    for (uint32_t i = 0; i < l->checked.count; i++)
+        guard_test_span(w, &l->checked.spans[i], find_reach(l, &l->checked, i));
+    guard_close_test(w);
+    for (uint32_t i = 0; l->columns.count && i < l->writes.count; i++) {
+        find_reach(l, &l->writes, i);
+        columns_test_apart(&l->columns, &l->writes.spans[i]);
+    }
+    if (l->columns.count)
+        columns_test(&l->columns);
+    guard_emit(w, "mov.pred $safe, $ok;");
+}
+
+static bool turns_together(const guard_writer *w, const exit_test *test)
+{
+    return !w->uses[test->counter.root].differs_in_warp &&
+           (test->bound->kind != PTX_OPERAND_REGISTER ||
+            !w->uses[test->bound->index].differs_in_warp);
 }
 
 /* The compiler marks the loop that does the few turns which unrolling leaves over. A test before
@@ -325,20 +283,18 @@ bool guard_test_loop(guard_writer *w, planner *p, linear *values, const ptx_bloc
 {
     if (!is_worth_testing(p, block))
         return false;
-    loop stepped = {w, p, values, .number = block->first + 1}, gathered = stepped;
-    gathered.values = values + p->found->function->register_count;
+    loop l = {w, p, walk_start(p, block, values),
+              walk_start(p, block, values + p->found->function->register_count),
+              .columns = {.w = w, .p = p}};
+    for (uint32_t at = block->first; at < block->end; at++)
+        walk_over(&l.stepped, &p->code[at]);
     exit_test test;
-    walk(&stepped, block, NULL);
-    if (!find_exit_test(&stepped, &p->code[block->end - 1], &test))
+    if (!find_exit_test(&l.stepped, &p->code[block->end - 1], &test))
         return false;
-    walk(&gathered, block, &stepped);
-    if (!gathered.span_count)
+    l.columns.is_shared = w->capability >= REDUCING_CAPABILITY && turns_together(w, &test);
+    gather(&l, block);
+    if (!l.checked.count && !l.columns.count)
         return false;
-    guard_open_test(w, false);
-    count_turns(w, &test);
-    for (uint32_t i = 0; i < gathered.span_count; i++)
-        test_span(&gathered, &gathered.spans[i], gathered.times[i]);
-    guard_close_test(w);
-    guard_emit(w, "mov.pred $safe, $ok;");
+    write_tests(&l, &test);
     return true;
 }

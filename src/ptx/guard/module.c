@@ -10,7 +10,6 @@
 #define FREE_REGISTERS 32  /* a thread's; so few never limit the blocks that run at once */
 #define LEAST_REGISTERS 24 /* that the assembler takes as a limit */
 #define LOST_IN_A_CALL 18  /* registers that no callee keeps */
-#define SPARE_REGISTERS 4  /* for what the assembler hoists out of loops */
 #define KEEPING_VERSION 90 /* the first PTX to have .abi_preserve */
 #define KEEPING_CAPABILITY 80
 
@@ -164,7 +163,7 @@ static uint32_t choose_register_limit(const twin_maker *m, const ptx_function *k
     const guard_options *options = m->options;
     uint64_t wanted = options->plain_registers, allowed = allowed_registers(options, kernel);
     if (!options->is_resident && !m->twin->waits) {
-        wanted = larger(wanted, kept + SPARE_REGISTERS + LOST_IN_A_CALL);
+        wanted = larger(wanted, kept + LOST_IN_A_CALL);
         if (calls_others(m) || (wanted > FREE_REGISTERS && !may_keep_more(m, kernel)))
             wanted = allowed;
     }
@@ -208,9 +207,15 @@ static bool write_function(const twin_maker *m, const trace *found, text *defini
     ptx_function *function = widen(m, found);
     if (!function)
         return false;
-    guard_writer w = {m->twin,      m->options,          m->rows,
-                      m->functions, m->cannot_exit,      addresses_params(m->module),
-                      found,        .function = function};
+    guard_writer w = {m->twin,
+                      m->options,
+                      m->rows,
+                      m->functions,
+                      m->cannot_exit,
+                      addresses_params(m->module),
+                      m->module->capability,
+                      found,
+                      .function = function};
     bool is_written = guard_write_body(&w);
     if (function->kind == PTX_FUNCTION_KERNEL)
         complete_kernel(m, function, w.kept_registers);

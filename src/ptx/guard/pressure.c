@@ -6,6 +6,8 @@
 #include "base/numbers.h"
 #include "ptx/guard/writer.h"
 
+#define SPARE_REGISTERS 4 /* for the parts of a test that the assembler hoists out of its loop */
+
 typedef struct lifetime {
     uint32_t first, last; /* instructions, counted from 1 */
     bool varies;
@@ -54,8 +56,11 @@ static uint32_t carried_to(const lifetime *life, const uint32_t *next_loop,
     return last;
 }
 
-uint32_t guard_kept_registers(const trace *found, const uint32_t *loop_ends, arena *memory)
+uint32_t guard_kept_registers(const guard_writer *w, const uint32_t *loop_ends,
+                              const bool *is_tested)
 {
+    const trace *found = w->found;
+    arena *memory = &w->twin->memory;
     const ptx_function *function = found->function;
     uint32_t count = function->instruction_count, most = 0;
     gauge g = {.lives = ARENA_NEW(memory, lifetime, function->register_count + 1)};
@@ -73,7 +78,8 @@ uint32_t guard_kept_registers(const trace *found, const uint32_t *loop_ends, are
     for (uint32_t reg = 0; reg < function->register_count; reg++) {
         const lifetime *life = &g.lives[reg];
         int32_t words = (int32_t)divide_up(ptx_type_bits(function->registers[reg].type), 32);
-        words += found->shadowed[reg] ? 4 : 0;
+        const register_use *loaded = w->uses[reg].loaded;
+        words += found->shadowed[reg] && !(loaded && loaded->needs_no_region) ? 4 : 0;
         if (life->varies && life->first < life->last) {
             changes[life->first] += words;
             changes[carried_to(life, next_loop, loop_ends) - 1] -= words;
@@ -81,7 +87,8 @@ uint32_t guard_kept_registers(const trace *found, const uint32_t *loop_ends, are
     }
     for (uint32_t i = 0, live = 0; i < count; i++) {
         live += (uint32_t)changes[i];
-        most = found->checks[i] ? (uint32_t)larger(most, live) : most;
+        if (found->checks[i])
+            most = (uint32_t)larger(most, live + (is_tested[i] ? 0 : SPARE_REGISTERS));
     }
     return most;
 }

@@ -3,7 +3,7 @@
  * Most addresses come from one parameter or variable, whose region is at hand. A register whose
  * origin varies, as `p` does in `p = flip ? a : b`, has a *shadow*: three more registers, which
  * get the region whenever it gets a value. A pointer that is loaded from memory has its region
- * looked up where it is loaded: among the table's recent answers, or else by the examiner. */
+ * looked up where it is loaded (table.c). */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -78,61 +78,31 @@ void guard_load_region(guard_writer *w, traced value)
     }
 }
 
-void guard_find_recent(guard_writer *w, const char *pointer)
-{
-    guard_emit(w, "shr.u64 $u, %s, %d;", pointer, GUARD_HASH_SHIFT);
-    guard_emit(w, "cvt.u32.u64 $m, $u;");
-    guard_emit(w, "mul.lo.u32 $m, $m, %u;", GUARD_HASH_FACTOR);
-    guard_emit(w, "shr.u32 $m, $m, %d;", 32 - __builtin_ctz(GUARD_RECENT));
-    guard_emit(w, "mad.wide.u32 $t, $m, %zu, $t;", sizeof(guard_recent));
-}
-
-/* Sets $p if the pointer lies in $r. */
-static void test_holding(guard_writer *w, const char *pointer)
-{
-    guard_emit(w, "setp.ge.s64 $p, %s, $r_start;", pointer);
-    guard_emit(w, "setp.lt.and.s64 $p, %s, $r_end, $p;", pointer);
-}
-
 /* A loop that follows links within one allocation finds its region in the shadow already. */
 static void try_shadow(guard_writer *w, const char *pointer, const char *shadow, uint32_t found)
 {
     const int64_t largest_allocation = (int64_t)1 << 39;
     guard_emit(w, "mov.u64 $r_start, $%s_start;", shadow);
     guard_emit(w, "mov.u64 $r_end, $%s_end;", shadow);
-    test_holding(w, pointer);
+    guard_test_holding(w, pointer);
     guard_emit(w, "sub.s64 $t, $r_end, $r_start;");
     guard_emit(w, "setp.lt.and.u64 $p, $t, %" PRId64 ", $p;", largest_allocation);
     guard_branch(w, "@$p", found);
 }
 
-/* Null is at every leaf of a tree, so it gets an empty region with no call. */
-static void ask_examiner(guard_writer *w, uint32_t reg, uint32_t found)
+static void set_loaded_owner(guard_writer *w, const char *pointer)
 {
-    uint32_t missed = ++w->labels;
-    guard_branch(w, "@!$p", missed);
-    text *body = guard_go_cold(w, missed);
-    guard_emit(w, "mov.u64 $r_end, 0;");
-    guard_emit(w, "setp.eq.u64 $p, %s, 0;", w->function->registers[reg].name);
-    guard_branch(w, "@$p", found);
-    examination call = guard_open_examination(w);
-    examiner_row row = {.flags = ROW_LOOKS_UP};
-    guard_pass_region(w, &call, (traced){.origin = ORIGIN_SHADOW, .index = reg}, &row);
-    guard_add_row(w, &row);
-    guard_call_examiner(w, &call);
-    guard_load_word(w, "r_start", row.region + offsetof(guard_region, start));
-    guard_load_word(w, "r_end", row.region + offsetof(guard_region, end));
-    guard_branch(w, "", found);
-    w->out = body;
-    guard_place(w, found);
+    w->twin->looks_up = true;
+    guard_emit(w, "or.b64 $r_owner, %s, %" PRIu64 ";", pointer, GUARD_LOADED);
 }
 
-/* Its end goes far below any address, which takes a change of only the upper half. */
-static void empty_unless_held(guard_writer *w)
+void guard_load_slot(guard_writer *w, const ptx_operand *loaded)
 {
-    guard_emit(w, "mov.b64 {$n, $m}, $r_end;");
-    guard_emit(w, "selp.b32 $m, $m, %d, $p;", INT32_MIN / 2);
-    guard_emit(w, "mov.b64 $r_end, {$n, $m};");
+    const char *pointer = guard_name(w, loaded);
+    guard_emit(w, "ld.global.b64 %s, [$t];", pointer);
+    guard_look_up(w, pointer, LOOK_UP_SLOT);
+    set_loaded_owner(w, pointer);
+    copy_region(w, shadow_of(loaded->index).text, "r");
 }
 
 /* Leaves the region of the register's value in $r. A branch here would make the look-ups of an
@@ -140,21 +110,18 @@ static void empty_unless_held(guard_writer *w)
  * answers, gets an empty region, and the test that follows takes it to the examiner. */
 static void look_up(guard_writer *w, const ptx_operand *loaded, bool follows_link)
 {
-    uint32_t found = ++w->labels;
     const char *pointer = guard_name(w, loaded);
-    w->twin->looks_up = true;
-    guard_emit(w, "or.b64 $r_owner, %s, %" PRIu64 ";", pointer, GUARD_LOADED);
-    if (follows_link)
-        try_shadow(w, pointer, shadow_of(loaded->index).text, found);
-    guard_load_header(w, "t", offsetof(guard_header, table));
-    guard_find_recent(w, pointer);
-    guard_emit(w, "ld.global.v2.u64 {$r_start, $r_end}, [$t];");
-    test_holding(w, pointer);
     const register_use *use = &w->uses[loaded->index];
-    if (w->is_in_loop && !follows_link && use->loaded && !use->is_used_later)
-        empty_unless_held(w);
-    else
-        ask_examiner(w, loaded->index, found);
+    if (follows_link) {
+        uint32_t found = ++w->labels;
+        try_shadow(w, pointer, shadow_of(loaded->index).text, found);
+        guard_look_up(w, pointer, LOOK_UP_LINK);
+        guard_place(w, found);
+    } else if (w->is_in_loop && use->loaded && !use->is_used_later) {
+        guard_guess_bounds(w, pointer);
+    } else {
+        guard_look_up(w, pointer, LOOK_UP_POINTER);
+    }
 }
 
 /* Whether it loads a pointer through one that was loaded too, in a loop. */
@@ -208,7 +175,9 @@ void guard_write_shadows(guard_writer *w, const ptx_instruction *instruction)
         } else if (is_mapping(instruction)) {
             map_region(w, instruction);
         } else if (value.origin == ORIGIN_LOOKUP) {
-            look_up(w, &results[i], follows_link(w, instruction));
+            if (!w->uses[results[i].index].needs_no_region)
+                look_up(w, &results[i], follows_link(w, instruction));
+            set_loaded_owner(w, guard_name(w, &results[i]));
         } else {
             guard_load_region(w, value);
         }

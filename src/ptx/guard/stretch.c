@@ -57,8 +57,7 @@ static bool is_weak_read(const ptx_instruction *instruction)
            (instruction->opcode == PTX_OP_LD && instruction->modifiers.order <= PTX_ORDER_WEAK);
 }
 
-/* Whether it must keep its order with reads. */
-static bool is_ordered(const ptx_instruction *instruction)
+bool is_ordered(const ptx_instruction *instruction)
 {
     ptx_opcode opcode = instruction->opcode;
     return ptx_opcode_traits(opcode) != PTX_PURE && !is_weak_read(instruction) &&

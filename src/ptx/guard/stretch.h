@@ -44,6 +44,9 @@ stretch plan_stretch(planner *p, uint32_t first, uint32_t limit);
 
 bool suits_stretch(const ptx_instruction *instruction);
 
+/* Whether it must keep its order with reads. */
+bool is_ordered(const ptx_instruction *instruction);
+
 /* Widens the span to cover the access, if one test can serve both. */
 bool span_takes(guard_span *span, const guard_access *access);
 

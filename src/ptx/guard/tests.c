@@ -24,6 +24,13 @@ void guard_load_bounds(guard_writer *w, const guard_access *access)
         guard_load_region(w, trace_operand(w->found, &access->address));
 }
 
+bool guard_has_same_bounds(const guard_writer *w, const guard_access *a, const guard_access *b)
+{
+    traced x = trace_operand(w->found, &a->address), y = trace_operand(w->found, &b->address);
+    return a->space == b->space && x.origin == y.origin && x.variable == y.variable &&
+           x.index == y.index;
+}
+
 void guard_load_base(guard_writer *w, const guard_access *access, int64_t offset)
 {
     const ptx_operand *address = &access->address;

@@ -32,11 +32,13 @@ typedef struct guard_span {
 
 typedef struct register_use {
     bool is_read;
+    bool differs_in_warp; /* probably, since it comes from threadIdx.x */
     /* If its shadow is always that of one load, the register that this writes; or NULL. */
     struct register_use *loaded;
     /* Of such a register: its block, and whether the shadow is needed outside that. */
     uint32_t block;
     bool is_used_later;
+    bool needs_no_region; /* all the accesses through it are tested before their loop */
 } register_use;
 
 /* The examiner's rows for the whole twin. */
@@ -52,6 +54,7 @@ typedef struct guard_writer {
     const ptx_variable *functions; /* GUARD_FUNCTIONS, or NULL */
     bool cannot_exit;              /* a barrier would wait for ever for a thread that did */
     bool addresses_params;         /* a kernel's parameters have generic addresses */
+    int capability;                /* as in ptx_module */
 
     const trace *found;
     const ptx_function *function; /* a copy, with GUARD_PARAM and GUARD_VARIABLE_REGISTER last */
@@ -97,9 +100,10 @@ MUST_USE cupola_status guard_find_gap(const ptx_module *module, const ptx_reach 
 bool *guard_choose_checks(const ptx_function *function, const guard_options *options,
                           guard_twin *twin);
 
-/* pressure.c: an estimate, or UINT32_MAX if memory ran out. `loop_ends` has for each instruction
- * 1 + the last branch back to it, or 0. */
-uint32_t guard_kept_registers(const trace *found, const uint32_t *loop_ends, arena *memory);
+/* pressure.c: an estimate for a body that has been written, or UINT32_MAX if memory ran out.
+ * `loop_ends` has for each instruction 1 + the last branch back to it, or 0. */
+uint32_t guard_kept_registers(const guard_writer *w, const uint32_t *loop_ends,
+                              const bool *is_tested);
 
 /* convergence.c: sets `avoids_calls`. False if memory ran out. */
 bool guard_survey_loops(guard_writer *w, const uint32_t *loop_ends);
@@ -171,11 +175,36 @@ void guard_make_generic(guard_writer *w, const char *reg, ptx_space space);
 void guard_load_region(guard_writer *w, traced value);
 void guard_load_variable_region(guard_writer *w, const ptx_variable *variable, bool generic);
 
-/* Moves $t from a table to its guard_recent for the pointer in the named register. */
-void guard_find_recent(guard_writer *w, const char *pointer);
+/* Loads a pointer from $t, and gives it its shadow, even where it `needs_no_region`. */
+void guard_load_slot(guard_writer *w, const ptx_operand *loaded);
 
 /* After an instruction, brings the shadows of its results up to date. */
 void guard_write_shadows(guard_writer *w, const ptx_instruction *instruction);
+
+/* table.c */
+
+/* Sets $p if the pointer in the named register lies in $r. */
+void guard_test_holding(guard_writer *w, const char *pointer);
+
+/* Puts in $answer the address of the pointer's guard_recent in the table at $t. */
+void guard_place_answer(guard_writer *w, const char *pointer);
+
+/* Leaves the entry for the pointer $at in $r, and the pointers that share it from $low up to $high.
+ * The table is at $r_start, and has $n entries. */
+void guard_search_table(guard_writer *w);
+
+typedef enum look_up_kind {
+    LOOK_UP_POINTER,
+    LOOK_UP_LINK, /* its bounds will be tried for the next link too */
+    LOOK_UP_SLOT  /* it is one of an array, and was loaded from $t */
+} look_up_kind;
+
+/* Puts in $r bounds within which the pointer in the named register may be used. They may be too
+ * narrow, and the owner is not set. */
+void guard_look_up(guard_writer *w, const char *pointer, look_up_kind kind);
+
+/* The same with no branch. They are empty unless the pointer is among the recent answers. */
+void guard_guess_bounds(guard_writer *w, const char *pointer);
 
 /* tests.c */
 
@@ -186,6 +215,8 @@ const ptx_variable *guard_native_variable(const guard_writer *w, const guard_acc
  * access has a native variable. The second puts its region in $r, in the same form. */
 void guard_load_base(guard_writer *w, const guard_access *access, int64_t offset);
 void guard_load_bounds(guard_writer *w, const guard_access *access);
+
+bool guard_has_same_bounds(const guard_writer *w, const guard_access *a, const guard_access *b);
 
 /* The tests below stand between these two, and leave their joint result in $ok. With `needs_safe`,
  * it includes that of the test before the loop. */
@@ -215,7 +246,7 @@ typedef struct check_list {
     uint32_t count;
 } check_list;
 
-/* Checks each, and records the faults. Leaves in $allowed what guard_write_masked needs. */
+/* Checks each, and records the faults. Leaves in $mask what guard_write_masked needs. */
 void guard_check_carefully(guard_writer *w, check_list *list);
 
 /* The list's instruction `index`, which is simple, unless its check has failed. */

@@ -107,7 +107,7 @@ static RARE void search(cupola_device *device, cupola_address address, answer *k
 static const answer *recall(cupola_device *device, cupola_address address)
 {
     static _Thread_local answer answers[ANSWERS];
-    answer *kept = &answers[guard_hash(address, ANSWERS)];
+    answer *kept = &answers[(hash_mix(0, address) >> 19) % ANSWERS];
     if (kept->address != address || kept->changes != count_changes() || kept->device != device)
         search(device, address, kept);
     return kept;

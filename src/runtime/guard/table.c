@@ -18,7 +18,7 @@
 #include "runtime/guard/bounds.h"
 
 #define MOST_DELTA 256 /* entries; so small a base needs no delta */
-#define LEAST_MEMORY (8 * MIB)
+#define LEAST_MEMORY (16 * MIB)
 
 static const guard_region see_through = {.owner = GUARD_DEEPER};
 

@@ -40,7 +40,7 @@ void table_leave(allocation_table *table);
 
 /* A guard_table with room for the entries below. */
 typedef struct table_stub {
-    guard_recent recent[GUARD_RECENT];
+    guard_answers recent;
     guard_entry entries[TABLE_STUB_ENTRIES];
 } table_stub;
 
