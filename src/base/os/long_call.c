@@ -14,6 +14,7 @@
 #include "base/numbers.h"
 
 #define STACK_SIZE (128 * MIB) /* a compiler recurses as deeply as its source nests */
+#define COMPILER_MEMORY (16 * MIB)
 
 static struct {
     pthread_mutex_t lock;
@@ -144,8 +145,19 @@ bool long_call_is_unwanted(const long_call *call)
     return call->is_abandoned || (calls.is_exiting && !call->outlasts_exit);
 }
 
+/* A compiler frees some megabytes each time. The C library would hand them back to the system, and
+ * the next compile would spend a tenth of its time on page faults. But it keeps as much as twice
+ * the largest block that it has seen freed (see M_MMAP_THRESHOLD in `man mallopt`). */
+static void keep_freed_memory(void)
+{
+    void *volatile block = malloc(COMPILER_MEMORY);
+    free(block);
+}
+
 static void *serve(void *call)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, keep_freed_memory);
     pthread_setname_np(pthread_self(), "cupola-compiler");
     ((long_call *)call)->run(call);
     finish(call);
