@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import csv
+import itertools
 import json
 import os
 import statistics
@@ -22,6 +23,7 @@ import numpy as np
 import cupola
 
 SIDE = 256
+SPIN = "__global__ void spin(int cycles) { for (auto t = clock64(); clock64() < t + cycles;) {} }"
 PATTERNS = "strided", "gather", "transpose", "padded", "tree", "wide", "stencil", "particles"
 SECTORS = [f"l1tex__t_sectors_pipe_lsu_mem_global_op_{op}.sum" for op in ("ld", "st")]
 CONFLICTS = [f"l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_{op}.sum" for op in ("ld", "st")]
@@ -95,6 +97,9 @@ def measure_cost() -> None:
     add = SourceModule(harness.source("add")).get_function("add")
     a, count = gpuarray.zeros(harness.SMALL, np.float32), np.int32(harness.SMALL)
     large = gpuarray.zeros(harness.LARGE // 16, np.float32)
+    widths = itertools.cycle(range(2048))
+    spin = SourceModule(SPIN).get_function("spin")
+    waits = np.random.default_rng(1).integers(0, 80_000, harness.BURST, np.int32)
 
     def launches() -> None:
         for _ in range(harness.BURST):
@@ -113,13 +118,21 @@ def measure_cost() -> None:
         for _ in range(harness.BURST):
             add(large, large, large, large.size, block=(256, 1, 1), grid=(large.size // 256, 1))
 
+    def new_grids() -> None:
+        for width in itertools.islice(widths, harness.BURST):
+            add(a, a, a, count, block=(32, 1, 1), grid=(width % 64 + 1, width // 64 + 1))
+
+    def uneven_launches() -> None:
+        for cycles in waits:
+            spin(cycles, block=(32, 1, 1))
+
     def microseconds(burst: Callable[[], None], is_profiled: bool) -> float:
         with cupola.profile() if is_profiled else contextlib.nullcontext():
             seconds = harness.median_seconds(lambda: (burst(), driver.Context.synchronize()), 5)
         return 1e6 * seconds / harness.BURST
 
     print("| us for each of | with no profile | in a profile |")
-    for burst in launches, longer_launches, operations, round_trips:
+    for burst in launches, longer_launches, operations, round_trips, new_grids, uneven_launches:
         turns = [[microseconds(burst, is_on) for is_on in (False, True)] for _ in range(3)]
         off, on = map(statistics.median, zip(*turns, strict=True))
         print(f"| {burst.__name__} | {off:.2f} | {on:.2f} |")

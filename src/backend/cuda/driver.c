@@ -1,5 +1,6 @@
 #include "backend/cuda/driver.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -25,7 +26,12 @@ cupola_status driver_open(void)
     TRY(library_open("libcuda.so.1", &handle));
     if (!realpath(library_path(handle), opened_path))
         snprintf(opened_path, sizeof opened_path, "%s", library_path(handle));
-    return library_bind(handle, symbols, COUNT_OF(symbols), &driver);
+    TRY(library_bind(handle, symbols, COUNT_OF(symbols), &driver));
+    /* From CUDA 12.8. It does not look for errors in pending work, which takes microseconds. */
+    void *quicker = dlsym(handle, "cuEventElapsedTime_v2");
+    if (quicker)
+        memcpy((void *)&driver.cuEventElapsedTime, (void *)&quicker, sizeof quicker);
+    return NULL;
 }
 
 static cupola_status bind_locked(driver_table *table)
