@@ -297,10 +297,25 @@ INLINE const uint16_t *move_lanes(const batch *work, const cpu_op *op, const win
     return next;
 }
 
+/* Threads that walk along neighbouring rows, as in a sparse matrix, will want all that lies between
+ * the first and the last. It comes sooner in order than as each of them misses the cache. */
+static void prefetch_between(const batch *work, const cpu_op *op, const window *memory)
+{
+    u64 *mark = &work->worker->prefetched[region_of(memory->start) % PREFETCH_MARKS];
+    u64 at = larger(*mark, access_address(work, op, work->first_lane));
+    const u64 end = access_address(work, op, work->listed[work->listed_count - 1]);
+    if (end - at > PREFETCH_BYTES * work->listed_count)
+        return;
+    KEEP_ROLLED for (*mark = end; at < end; at += CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)memory->host + at - memory->start));
+}
+
 INLINE void move_each(batch *work, const cpu_op *op, void *out, lane_view values, unsigned size)
 {
     window memory = window_find(work, op->space, access_address(work, op, work->first_lane));
     memory.size = out || memory.state == REGION_WRITABLE ? memory.size : 0;
+    if (memory.space == FAULT_GLOBAL)
+        prefetch_between(work, op, &memory);
     const bool wide = op->from_kinds[0] == REGISTER_64;
     accessor through = accessor_for(work, op, out ? FAULT_READ : FAULT_WRITE);
     for (const uint16_t *next = work->listed, *end = next + work->listed_count; next < end;

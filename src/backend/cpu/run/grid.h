@@ -43,6 +43,7 @@ typedef struct grid_job {
 } grid_job;
 
 #define NOTED_OPS 16
+#define PREFETCH_MARKS 16
 
 typedef struct grid_worker {
     grid_job *job;
@@ -55,6 +56,7 @@ typedef struct grid_worker {
     uint64_t unsuited_loops;              /* whose strips have failed, by thin_loop_bit */
     struct frame **spare_frames, *frames; /* a list for each function, and one of them all */
     const cpu_op *noted[NOTED_OPS];       /* tolerated faults that the log has been told of */
+    uint64_t prefetched[PREFETCH_MARKS];  /* the highest address, by its region's number */
 
     struct block_group *running, *idle;
     uint64_t next_group, end_group; /* claimed but not started */
