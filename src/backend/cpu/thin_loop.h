@@ -10,9 +10,9 @@
  *
  * If the loop writes nothing that another thread can see, the threads run one after the other. If
  * it does, they keep the order that they have as lanes. Each then waits at the steps where that
- * order could show, and those that are furthest behind go on first. They stop waiting if the first
- * turns show that each writes only a place of its own, in an allocation that the others do not
- * read.
+ * order could show, and those that are furthest behind go on first. They stop waiting for as many
+ * turns as each is shown to write only places of its own, in allocations that the others do not
+ * read. A thread that need not wait makes most of its turns in strips (strip.h).
  *
  * lower/thin_loops.c makes the steps, run/thin_loop.c moves threads to cells and back, and
  * lanes/steps.h is the interpreter. */
@@ -87,9 +87,8 @@ typedef struct turn_costs {
 typedef struct thin_loop {
     const thin_step *steps;
     const thin_cell *cells;
-    uint32_t
-        step_count; /* in the loop itself, whose last is its STEP_TURN; the STEP_LEAVEs follow */
-    uint32_t all_steps; /* with those, and the strip's */
+    uint32_t step_count; /* in the loop itself, whose last is its STEP_TURN */
+    uint32_t all_steps;  /* with the STEP_LEAVEs that follow, and the strip's */
     uint32_t cell_count, site_count;
     turn_costs costs;
     strip_program strip;

@@ -18,6 +18,7 @@
 #define OP_COST 50
 #define LANE_COST 1
 #define ACCESS_COST 4
+#define ROW_STEP_COST 15 /* each waits for the one before, by way of memory */
 
 typedef struct node_notes {
     bool is_placed, is_made; /* a recurrence is placed whole, but need not make all its values */
@@ -184,7 +185,7 @@ static void place_rows(planner *work, uint32_t carry)
     for (uint32_t i = cells.made; i < cells.count; i++)
         emit_column(work, STRIP_TO_ROWS, &cells, i, cells.values[i]);
     emit(work, (cpu_op){.code = STRIP_STEPS, .target = work->loop->all_steps}, carry,
-         (cells.made + 1) * STEP_COST * 3 / 2);
+         (cells.made + 1) * ROW_STEP_COST);
     add_steps(work, &cells);
     for (uint32_t i = 0; i < cells.made; i++) {
         node_notes *notes = &work->notes[cells.values[i] / 2];

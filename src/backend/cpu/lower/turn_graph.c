@@ -140,7 +140,7 @@ static bool is_stored_place(const graph_builder *work, const cpu_op *op)
 {
     const cpu_op *store = work->loop->sole_store;
     return store && op->space == store->space && thin_is_same_access(op, store) &&
-           op->size == op->span && op->size >= 4;
+           op->size == op->span && store->size == op->span && op->size >= 4;
 }
 
 static void start_turn(graph_builder *work)
@@ -291,8 +291,10 @@ static uint32_t add_access(graph_builder *work, const cpu_op *op)
     node.from[2] = node.from_kinds[2] ? work->now.guard : 0;
     node.invert = false;
     node.target = work->site_count++;
-    if (!is_stored_place(work, op))
+    if (!is_stored_place(work, op)) {
+        work->refused |= op_stores(op) && value_of(work, STORED_PLACE) != NO_VALUE;
         return add_node(work, node);
+    }
     if (op_stores(op))
         store_to_place(work, node);
     return value_of(work, STORED_PLACE);
