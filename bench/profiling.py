@@ -133,7 +133,7 @@ def measure_cost() -> None:
 
     print("| us for each of | with no profile | in a profile |")
     for burst in launches, longer_launches, operations, round_trips, new_grids, uneven_launches:
-        turns = [[microseconds(burst, is_on) for is_on in (False, True)] for _ in range(3)]
+        turns = [[microseconds(burst, is_on) for is_on in (False, True)] for _ in range(9)]
         off, on = map(statistics.median, zip(*turns, strict=True))
         print(f"| {burst.__name__} | {off:.2f} | {on:.2f} |")
 
