@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
+
 struct map_slot {
     const void *key; /* NULL in an empty slot */
     size_t key_size;
@@ -10,13 +12,18 @@ struct map_slot {
     void *value;
 };
 
-/* FNV-1a, with the high bits folded into those that choose a slot. */
+/* The last step brings every bit into those that choose a slot. */
 uint64_t hash_bytes(const void *bytes, size_t size)
 {
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3U;
-    return hash ^ (hash >> 32);
+    const unsigned char *at = bytes, *end = at + size;
+    uint64_t hash = hash_mix(0, size), word = 0;
+    for (; end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        hash = hash_mix(hash, word);
+    }
+    for (word = 0; at < end; at++)
+        word = word << 8 | *at;
+    return hash_mix(hash_mix(hash, word), 0);
 }
 
 /* The slot that holds the key, or the empty one where it belongs. */
