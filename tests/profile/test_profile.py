@@ -261,6 +261,16 @@ def test_brief_kernels_in_a_tight_loop_keep_their_times(drv):
 
 
 @pytest.mark.gpu_only
+def test_a_kernel_that_is_waited_for_and_slows_down_keeps_its_time(drv):
+    spin, took = kernel(SPIN, "spin"), gpuarray.zeros(1, np.int64)
+    with cupola.profile() as p:
+        for turn in range(2000):
+            spin(took, 10_000 + 30 * turn, block=(1, 1, 1))
+            drv.Context.synchronize()
+    assert only(p, "spin")["nanoseconds"] > 0.9 * took.get()[0]
+
+
+@pytest.mark.gpu_only
 def test_a_kernel_that_is_seldom_long_keeps_its_time(drv):
     spin, took = kernel(SPIN, "spin"), drv.mem_alloc(8)
     with cupola.profile() as p:

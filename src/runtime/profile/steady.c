@@ -15,6 +15,7 @@
 #define MOST_CONFIDENCE 64
 #define SURPRISE 16
 #define MOST_SURPRISES 65536
+#define MOST_ESTIMATES 15 /* in a row */
 
 static struct steady_entry *find(steady_table *table, const trace_span *span, uint64_t *key)
 {
@@ -29,6 +30,13 @@ uint64_t steady_duration(steady_table *table, const trace_span *span)
     const struct steady_entry *entry = find(table, span, &key);
     bool is_trusted = entry->key == key && entry->confidence >= TRUSTED;
     return is_trusted && entry->usual <= LONGEST_NANOSECONDS ? entry->usual : 0;
+}
+
+bool steady_may_estimate(steady_table *table, const trace_span *span)
+{
+    uint64_t key;
+    return steady_duration(table, span) &&
+           ++find(table, span, &key)->estimates % (MOST_ESTIMATES + 1);
 }
 
 static void judge(struct steady_entry *entry, bool is_expected)
@@ -54,7 +62,7 @@ void steady_learn(steady_table *table, const trace_span *span)
     uint64_t key, took = span->duration;
     struct steady_entry *entry = find(table, span, &key);
     if (entry->key != key)
-        *entry = (struct steady_entry){key, took, 0};
+        *entry = (struct steady_entry){key, .usual = took};
     uint64_t apart = larger(took, entry->usual) - smaller(took, entry->usual);
     bool is_expected = apart <= entry->usual / 4 + JITTER_NANOSECONDS;
     judge(entry, is_expected);

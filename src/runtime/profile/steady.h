@@ -12,11 +12,16 @@ typedef struct steady_table {
     struct steady_entry {
         uint64_t key, usual;
         int confidence;
+        unsigned estimates;
     } entries[STEADY_ENTRIES];
 } steady_table;
 
 /* The nanoseconds that it usually takes, or 0 if it is not known to be brief and steady. */
 uint64_t steady_duration(steady_table *table, const trace_span *span);
+
+/* Whether its time may be estimated on this occasion. Now and then it may not, so that a slow
+ * change is followed. */
+bool steady_may_estimate(steady_table *table, const trace_span *span);
 
 /* It kept the device busy for at least this long, whatever stalls of the host are in its duration.
  * This comes before either of the next two. */
@@ -25,7 +30,7 @@ void steady_weigh(steady_table *table, const trace_span *span, uint64_t busy);
 /* It was timed by itself. */
 void steady_learn(steady_table *table, const trace_span *span);
 
-/* It was timed with others, and its duration is its share of their time. */
+/* Its duration is an estimate, such as its share of the time of a run. */
 void steady_review(steady_table *table, const trace_span *span);
 
 /* It went untimed. Work that ends each turn of a loop would otherwise never be timed again. */

@@ -10,7 +10,8 @@
 /* Work shares a mark that was recorded at most this long ago, which is too short a time for another
  * library to have queued work between the two. It is also the most that sharing adds to a span. */
 #define SHARING_NANOSECONDS 5000
-/* An open run may be closed for this long, which lets the wait after a loop do it. */
+/* An open run may be closed for this long, which lets the wait after a loop do it. And steady work
+ * may start from a mark so old. */
 #define CLOSING_NANOSECONDS 100000
 #define LONGEST_RUN 4
 #define SPANS_BETWEEN_COLLECTIONS 64
@@ -21,6 +22,7 @@ struct timer_mark {
     backend_stream *stream;
     int holders;
     bool is_shared;    /* as the start of work that followed other work at once */
+    bool is_early;     /* as the start of work that came after a pause */
     uint64_t recorded; /* by the host's clock: no later than the device can have passed it */
     uint64_t passed;   /* when the device did; 0 until that is known */
 };
@@ -150,22 +152,35 @@ static void close_in_time(cupola_device *device, uint64_t now)
         break_off(timer);
 }
 
-timer_mark *timer_start(cupola_device *device, backend_stream *stream, const trace_span *span)
+/* The mark that the work can take for its start, or NULL. */
+static timer_mark *share_mark(cupola_device *device, backend_stream *stream, const trace_span *span)
 {
     device_timer *timer = device->timer;
-    pthread_mutex_lock(&timer->lock);
-    bool follows = timer->shareable && timer->shareable->stream == stream &&
-                   pause_until(timer, span->called) <= SHARING_NANOSECONDS;
-    if (!follows || !steady_duration(&timer->steady, span))
+    uint64_t pause = pause_until(timer, span->called);
+    bool follows = pause <= SHARING_NANOSECONDS, was_open = timer->open;
+    bool is_on_stream = timer->shareable && timer->shareable->stream == stream;
+    if (!is_on_stream || !follows || !steady_duration(&timer->steady, span))
         close_in_time(device, span->called);
-    timer_mark *mark = follows ? timer->shareable : NULL;
-    if (mark) {
+    timer_mark *mark = is_on_stream ? timer->shareable : NULL;
+    if (!mark)
+        return NULL;
+    if (follows)
         mark->is_shared = true;
-        timer->shareable = NULL;
-    } else {
+    else if (!was_open && pause <= CLOSING_NANOSECONDS && steady_may_estimate(&timer->steady, span))
+        mark->is_early = true;
+    else if (!was_open)
+        return NULL;
+    timer->shareable = NULL;
+    return mark;
+}
+
+timer_mark *timer_start(cupola_device *device, backend_stream *stream, const trace_span *span)
+{
+    pthread_mutex_lock(&device->timer->lock);
+    timer_mark *mark = share_mark(device, stream, span);
+    if (!mark)
         mark = record(device, stream);
-    }
-    pthread_mutex_unlock(&timer->lock);
+    pthread_mutex_unlock(&device->timer->lock);
     return mark;
 }
 
@@ -199,16 +214,20 @@ static void share_out(device_timer *timer, timed_span *first, uint64_t start, ui
     timed_span *after = first;
     for (; after && after->end == end; after = after->next)
         usual += after->usual;
-    bool is_alone = first->next == after;
-    if (first->lateness > SHARING_NANOSECONDS)
-        duration = smaller(duration, larger(usual, duration - smaller(duration, first->lateness)));
-    uint64_t busy = duration - smaller(duration, end->recorded - first->start->recorded);
+    bool is_alone = first->next == after, is_early = first->start->is_early;
+    uint64_t measured = duration, on_host = end->recorded - first->start->recorded;
+    uint64_t idle = is_early ? on_host : first->lateness;
+    if (idle > SHARING_NANOSECONDS)
+        duration = smaller(duration, larger(usual, duration - smaller(duration, idle)));
+    start += is_early ? measured - duration : 0;
+    uint64_t busy = is_early ? measured : duration;
+    busy -= smaller(busy, on_host);
     for (timed_span *timed = first; timed != after; timed = timed->next) {
         timed->span.start = start;
         timed->span.duration = is_alone ? duration : duration * timed->usual / usual;
         start += timed->span.duration;
         steady_weigh(&timer->steady, &timed->span, is_alone ? busy : busy * timed->usual / usual);
-        (is_alone ? steady_learn : steady_review)(&timer->steady, &timed->span);
+        (is_alone && !is_early ? steady_learn : steady_review)(&timer->steady, &timed->span);
     }
 }
 

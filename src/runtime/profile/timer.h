@@ -13,6 +13,9 @@
  *
  * A run is open until its last mark is recorded, by the next work or by a wait. If neither comes
  * soon, another library may have used the stream, and the run is given its usual times.
+ *
+ * After a short pause, such as for a wait, steady work mostly starts from the last mark as well. It
+ * is given its usual time, unless what was measured exceeds that by more than the pause.
  */
 #ifndef RUNTIME_PROFILE_TIMER_H
 #define RUNTIME_PROFILE_TIMER_H

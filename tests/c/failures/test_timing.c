@@ -209,6 +209,38 @@ TEST(the_last_kernel_before_a_pause_is_still_timed)
     CHECK(says(profile, CUPOLA_PROFILE_JSON, "\"longest\": 10000000,"));
 }
 
+/* The device's clock goes on while the host pauses. */
+static void launch_after_pauses(int count, uint64_t microseconds)
+{
+    kernel_microseconds = microseconds;
+    for (int i = 0; i < count; i++) {
+        uint64_t began = monotonic_nanoseconds();
+        while (monotonic_nanoseconds() < began + 30000)
+            continue;
+        queued_until += 30;
+        launch(1, NULL);
+    }
+}
+
+TEST(a_pause_before_a_steady_kernel_is_not_its_time)
+{
+    cupola_profile *profile = start(0);
+    keeps_up = true;
+    launch_after_pauses(2000, 10);
+    keeps_up = false;
+    CHECK(says(profile, CUPOLA_PROFILE_TEXT, "2,000  20.0 ms  10.0 us"));
+}
+
+TEST(a_steady_kernel_that_is_once_long_after_a_pause_is_seen)
+{
+    cupola_profile *profile = start(0);
+    keeps_up = true;
+    launch_after_pauses(500, 10);
+    launch_after_pauses(1, 100000);
+    keeps_up = false;
+    CHECK(says(profile, CUPOLA_PROFILE_TEXT, "501  105 ms"));
+}
+
 TEST(another_librarys_work_between_two_launches_is_not_ours)
 {
     cupola_profile *profile = start(0);
