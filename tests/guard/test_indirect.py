@@ -263,3 +263,13 @@ def test_recursion_has_the_stack_that_the_plain_kernel_has(drv):
     assert drv.Context.get_limit(drv.limit.STACK_SIZE) == limit
     k(drv.to_device(RAMP), 1 << 20, **ONE)
     mentions(fault(drv), "overflowed its stack", "STACK_SIZE", r"kernel\.cu:2", "still usable")
+
+
+@pytest.mark.filterwarnings("ignore::cupola.NearReadWarning")
+@pytest.mark.parametrize("far", [0, 13, 31])
+def test_near_reads_do_not_hide_a_fatal_one_of_the_same_warp(drv, far):
+    k = kernel("__global__ void k(int *a, int *at) { a[0] = a[at[threadIdx.x]]; }", "k")
+    places = np.full(32, 9, np.int32)
+    places[far] = 1 << 20
+    k(drv.mem_alloc(32), drv.to_device(places), block=(32, 1, 1))
+    assert fault(drv).thread == (far, 0, 0)

@@ -28,6 +28,7 @@
 /* Odd factors, which spread the records of one warp over the log. */
 #define LAUNCH_SPREAD 10127
 #define SITE_SPREAD 4099
+#define FATAL_SPREAD 2053
 
 #define LOAD_ROW(w, to, field) \
     guard_emit(w, "ld.global.nc.b32 $" to ", [$row+%zu];", offsetof(examiner_row, field))
@@ -164,12 +165,14 @@ static void take_claim(guard_writer *w, uint32_t lost)
 }
 
 /* Puts the address of the warp's record in $t, and the thread's tag in $n. The launch's serial is
- * in $u, and the site in $z. */
+ * in $u, and the site in $z. A fatal fault has a place of its own, since other threads of the warp
+ * may only just miss at the same site. */
 static void find_record(guard_writer *w)
 {
     guard_emit(w, "shr.u64 $t, $u, %d;", __builtin_ctz(GUARD_BIDS));
     guard_emit(w, "cvt.u32.u64 $m, $t;");
     guard_emit(w, "mad.lo.u32 $m, $z, %d, $m;", SITE_SPREAD);
+    guard_emit(w, "@$doomed add.u32 $m, $m, %d;", FATAL_SPREAD);
     guard_emit(w, "mad.lo.u32 $n, $m, %d, $n;", LAUNCH_SPREAD << LANE_BITS);
     guard_emit(w, "bfe.u32 $m, $n, %d, %d;", LANE_BITS, __builtin_ctz(GUARD_LOG_SIZE));
     guard_emit(w, "or.b32 $n, $n, %u;", 1U << 31);
