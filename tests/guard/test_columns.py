@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from launches import WARP, fault
+from launches import ONE, WARP, fault
 
 from support import holds, kernel
 
@@ -129,3 +129,97 @@ def test_rows_that_count_from_one_and_lie_in_one_allocation(drv):
     table = pointers_to(drv, int(whole) - 4 + 128 * np.arange(36))
     k(out, table, drv.to_device(np.arange(1, 33, dtype=np.int32)), 36, **WARP)
     holds(out, values.sum(0, np.int32))
+
+
+@pytest.mark.parametrize("own", ["threadIdx.x", "threadIdx.y"])
+def test_a_write_that_one_thread_tests_spoils_the_slot_of_another(drv, own):
+    """The write of turn 2 reaches only the last thread's slot, and thread 2 looks its row up."""
+    source = f"""__global__ void k(long **rows, int **own, const int *places, int count) {{
+        int i = places[threadIdx.x + threadIdx.y];
+        for (int k = 0; k < count; k++) {{ rows[k][i] = 0; own[{own}][k] = k; }}
+    }}"""
+    row, zeros = drv.mem_alloc(256), drv.to_device(np.zeros(8, np.int32))
+    others = pointers_to(drv, [row] * 8)
+    table = pointers_to(drv, [row, row, int(others) + 8 * 7] + [row] * 5)
+    block = (8, 1, 1) if own == "threadIdx.x" else (1, 8, 1)
+    kernel(source, "k")(table, others, zeros, 8, block=block)
+    assert fault(drv).line == 3
+
+
+@pytest.mark.parametrize("slot", ["k", "11 - k"])
+@pytest.mark.parametrize("field", range(6))
+def test_a_loop_writes_between_the_slots_or_on_one(drv, slot, field):
+    source = f"""struct item {{ int before[2], *row, after[2]; }};
+    __global__ void k(item *items, int *same, int count) {{
+        for (int k = 0; k < count; k++) {{ items[{slot}].row[threadIdx.x] = k; *same = -1; }}
+    }}"""
+    row = drv.to_device(np.zeros(1, np.int32))
+    items = pointers_to(drv, [0, row, 0] * 12)
+    kernel(source, "k")(items, np.uint64(int(items) + 24 * 6 + 4 * field), 12, **ONE)
+    if field in (2, 3):
+        assert fault(drv).line == 3
+    else:
+        holds(row, np.int32([11]))
+
+
+HANDWRITTEN = """.version 7.0
+.target sm_80
+.address_size 64
+.global .u32 spare[128];
+.visible .entry k(.param .u64 rows, .param .u32 count) {
+    .reg .pred %p, %first; .reg .b32 %t, %k, %n; .reg .b64 %slot, %row;
+    ld.param.u64 %slot, [rows];
+    ld.param.u32 %n, [count];
+    cvta.to.global.u64 %slot, %slot;
+    mov.u32 %t, %tid.x;
+    setp.eq.u32 %first, %t, 0;
+    mov.u32 %k, 0;
+    bra loop;
+after:
+    .loc 1 9 0
+    @%first st.global.u32 [%row+256], %k;
+    ret;
+loop:
+    .loc 1 7 0
+    ld.global.u64 %row, [%slot];
+    st.global.u32 [%row], %k;
+    add.s64 %slot, %slot, 8;
+    add.s32 %k, %k, 1;
+    setp.lt.s32 %p, %k, %n;
+    @%p bra loop;
+    bra after;
+}
+.file 1 "k.cu"
+"""
+
+
+def test_the_last_pointer_is_used_by_code_that_stands_before_the_loop(drv):
+    """The first thread looks up only the variable, for which any address would do."""
+    module, last = drv.module_from_buffer(HANDWRITTEN.encode()), drv.mem_alloc(256)
+    table = pointers_to(drv, [module.get_global("spare")[0], last])
+    module.get_function("k")(table, np.int32(2), block=(2, 1, 1))
+    assert fault(drv).line == 9
+
+
+@pytest.mark.parametrize(
+    ("loop", "first", "bound", "turns"),
+    [
+        ("int k = a; k < b; k += 3", 2**31 - 40, 2**31 - 1, 13),
+        ("int k = a; k <= b; k += 2", -7, 16, 12),
+        ("int k = a; k >= b; k -= 5", 30, -30, 13),
+        ("unsigned k = a; k > b; k -= 4", 48, 0, 12),
+        ("unsigned k = a; k != b; k += 3", -18, 18, 12),
+        ("unsigned k = a; k < b; k += 6", 2**31 - 36, 2**31 + 36, 12),
+    ],
+)
+def test_turns_are_counted_near_the_ends_of_a_type(drv, loop, first, bound, turns):
+    source = f"""__global__ void k(int **rows, const int *ends) {{
+        int a = ends[0], b = ends[1];
+        for ({loop}) (*rows++)[threadIdx.x] = 1;
+    }}"""
+    k, rows = kernel(source, "k"), [drv.to_device(np.zeros(32, np.int32)) for _ in range(turns)]
+    ends = drv.to_device(np.int64([first, bound]).astype(np.int32))
+    k(pointers_to(drv, rows), ends, **WARP)
+    holds(rows[-1], np.ones(32, np.int32))
+    k(pointers_to(drv, [*rows[:-1], 0]), ends, **WARP)
+    assert fault(drv).line == 3

@@ -14,6 +14,7 @@
 #include "ptx/guard/columns.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define MOST_COLUMNS 4       /* since each is tested against the others' slots */
 #define MOST_SLOTS_IN_TURN 8 /* so that a count of slots fits 31 bits */
@@ -125,12 +126,20 @@ bool columns_add(column_list *list, const loop_walk *walk, const loop_walk *step
     return true;
 }
 
-bool columns_share_array(const column_list *list, const guard_access *write)
+/* Whether the slots are fields of structs, with other data between them. */
+static bool has_gaps(const column *item)
 {
-    for (uint32_t i = 0; i < list->count; i++) {
+    return llabs(item->stride) > SLOT_SIZE;
+}
+
+/* A write that keeps step with such slots is to structs like theirs, which may be the same ones. */
+bool columns_share_array(const column_list *list, const guard_access *write, int64_t step)
+{
+    for (const column *item = list->items; item < list->items + list->count; item++) {
         guard_access slots;
-        simple_access(list->items[i].slot.load, &slots);
-        if (guard_has_same_bounds(list->w, &slots, write))
+        simple_access(item->slot.load, &slots);
+        if (guard_has_same_bounds(list->w, &slots, write) ||
+            (has_gaps(item) && step == item->stride * item->slots_in_turn))
             return true;
     }
     return false;
@@ -164,7 +173,7 @@ static bool roll_up(column_list *list, column *first, uint32_t copies)
     return true;
 }
 
-static void mark_tested(const column_list *list, const ptx_block *block)
+void columns_mark_tested(const column_list *list, const ptx_block *block)
 {
     for (uint32_t i = 0; i < list->access_count; i++) {
         access_list found = accesses_of(&list->p->code[list->accesses[i]]);
@@ -180,7 +189,19 @@ static void mark_tested(const column_list *list, const ptx_block *block)
     }
 }
 
-void columns_settle(column_list *list, const ptx_block *block)
+/* Threads that share out the test of a write must agree on all their slots (see form_group). If
+ * they probably do not, each would look up every pointer, which is slower than no test. */
+static bool is_worth_sharing(const column_list *list)
+{
+    bool shares_write = false, slots_differ = false;
+    for (const column *item = list->items; item < list->items + list->count; item++) {
+        shares_write |= item->stride && item->span.writes;
+        slots_differ |= list->w->uses[item->slot.root].differs_in_warp;
+    }
+    return !shares_write || !slots_differ;
+}
+
+void columns_settle(column_list *list)
 {
     uint32_t kept = 0;
     for (column *item = list->items; item < list->items + list->count; item++) {
@@ -190,9 +211,9 @@ void columns_settle(column_list *list, const ptx_block *block)
         if (item->slots_in_turn)
             list->items[kept++] = *item;
     }
-    list->count = kept > MOST_COLUMNS ? 0 : kept;
-    if (list->count)
-        mark_tested(list, block);
+    list->count = kept;
+    if (kept > MOST_COLUMNS || !is_worth_sharing(list))
+        list->count = 0;
 }
 
 static const char *name_of(const guard_writer *w, uint32_t reg)
@@ -200,18 +221,38 @@ static const char *name_of(const guard_writer *w, uint32_t reg)
     return reg == NO_ROOT ? "0" : w->function->registers[reg].name;
 }
 
-/* Clears $ok if the bytes from $low up to $high overlap the slots. */
+/* Sets $p if the bytes from $low up to $high lie between two neighbouring slots. The register
+ * `lowest` holds the address of the lowest slot. A wrapped quotient only picks the wrong gap. */
+static void test_gap(guard_writer *w, const column *item, char lowest)
+{
+    long long pitch = llabs(item->stride);
+    guard_emit(w, "sub.s64 $at, $low, $%c;", lowest);
+    guard_emit(w, "cvt.u32.u64 $n, $at;");
+    guard_emit(w, "div.u32 $n, $n, %lld;", pitch);
+    guard_emit(w, "mad.wide.u32 $at, $n, %lld, $%c;", pitch, lowest);
+    guard_emit(w, "add.s64 $v, $at, %d;", SLOT_SIZE);
+    guard_emit(w, "setp.ge.s64 $p, $low, $v;");
+    guard_emit(w, "add.s64 $v, $at, %lld;", pitch);
+    guard_emit(w, "setp.le.and.s64 $p, $high, $v, $p;");
+}
+
+/* Clears $ok if the bytes from $low up to $high may overlap a slot. */
 static void test_apart(guard_writer *w, const column *item)
 {
     const char *root = name_of(w, item->slot.root);
+    char lowest = item->stride < 0 ? 'u' : 't', highest = item->stride < 0 ? 't' : 'u';
     int64_t last_offset = item->slot.offset + (item->slots_in_turn - 1) * item->stride;
     guard_emit(w, "add.s64 $t, %s, %" PRId64 ";", root, item->slot.offset);
     guard_emit(w, "mad.lo.s64 $u, $last, %" PRId64 ", %s;", item->stride * item->slots_in_turn,
                root);
     guard_emit(w, "add.s64 $u, $u, %" PRId64 ";", last_offset);
-    guard_emit(w, "add.s64 $v, $%c, %d;", item->stride < 0 ? 't' : 'u', SLOT_SIZE);
-    guard_emit(w, "setp.ge.s64 $p, $low, $v;");
-    guard_emit(w, "setp.le.or.s64 $p, $high, $%c, $p;", item->stride < 0 ? 'u' : 't');
+    if (has_gaps(item))
+        test_gap(w, item, lowest);
+    else
+        guard_emit(w, "mov.pred $p, 0;");
+    guard_emit(w, "add.s64 $v, $%c, %d;", highest, SLOT_SIZE);
+    guard_emit(w, "setp.ge.or.s64 $p, $low, $v, $p;");
+    guard_emit(w, "setp.le.or.s64 $p, $high, $%c, $p;", lowest);
     guard_emit(w, "and.pred $ok, $ok, $p;");
 }
 
@@ -230,13 +271,17 @@ void columns_test_apart(const column_list *list, const guard_span *span)
         test_apart(w, &list->items[i]);
 }
 
-/* For the pointer in the slot that lies $t after the first. */
+/* For the pointer in the slot that lies $t after the first. It borrows the register into which the
+ * loop loads that pointer. */
 static void test_slot(const column_list *list, const column *item)
 {
     guard_writer *w = list->w;
+    const char *pointer = guard_name(w, item->slot.load->operands);
     guard_emit(w, "add.s64 $t, $t, %s;", name_of(w, item->slot.root));
     guard_emit(w, "add.s64 $t, $t, %" PRId64 ";", item->slot.offset);
-    guard_load_slot(w, item->slot.load->operands);
+    guard_emit(w, "ld.global.b64 %s, [$t];", pointer);
+    guard_look_up(w, pointer, LOOK_UP_SLOT);
+    guard_set_loaded_owner(w, pointer);
     guard_emit(w, "mov.b32 $odd, 0;");
     guard_test_span(w, &item->span, true);
     guard_close_test(w);
@@ -252,18 +297,29 @@ static void test_own_slot(const column_list *list, const column *item)
     test_slot(list, item);
 }
 
-/* Sets $group to the threads that have the same slots, and offsets with the same upper half. Their
- * least offset goes in $shift, and the greatest is $reach more. */
-static void form_group(guard_writer *w, const column *item)
+/* Leaves in $group only the threads that have the same value of a register. $m has them all. */
+static void match_register(guard_writer *w, uint32_t reg)
 {
+    guard_emit(w, "match.any.sync.b64 $n, %s, $m;", name_of(w, reg));
+    guard_emit(w, "and.b32 $group, $group, $n;");
+}
+
+/* Sets $group to the threads that have the same slots, and offsets with the same upper half. Their
+ * least offset goes in $shift, and the greatest is $reach more. One thread tests for all that a
+ * write misses the slots, so then those of the other columns must be the same too. */
+static void form_group(const column_list *list, const column *item)
+{
+    guard_writer *w = list->w;
     guard_emit(w, "mov.b64 $shift, %s;", name_of(w, item->offset_root));
     guard_emit(w, "mov.b64 {$slot, $slots}, $shift;");
     guard_emit(w, "cvt.u32.u64 $n, $last;");
     guard_emit(w, "mov.b64 $t, {$n, $slots};");
     guard_emit(w, "activemask.b32 $m;");
-    guard_emit(w, "match.any.sync.b64 $n, $t, $m;");
-    guard_emit(w, "match.any.sync.b64 $group, %s, $m;", name_of(w, item->slot.root));
-    guard_emit(w, "and.b32 $group, $group, $n;");
+    guard_emit(w, "match.any.sync.b64 $group, $t, $m;");
+    match_register(w, item->slot.root);
+    for (const column *other = list->items; other < list->items + list->count; other++)
+        if (item->span.writes && other->slot.root != item->slot.root)
+            match_register(w, other->slot.root);
     guard_emit(w, "redux.sync.min.u32 $n, $slot, $group;");
     guard_emit(w, "redux.sync.max.u32 $m, $slot, $group;");
     guard_emit(w, "mov.b64 $shift, {$n, $slots};");
@@ -278,7 +334,7 @@ static void test_shared_slots(const column_list *list, const column *item)
 {
     guard_writer *w = list->w;
     uint32_t again = ++w->labels, done = ++w->labels;
-    form_group(w, item);
+    form_group(list, item);
     guard_emit(w, "mov.u32 $n, %%lanemask_lt;");
     guard_emit(w, "and.b32 $n, $n, $group;");
     guard_emit(w, "popc.b32 $slot, $n;");

@@ -1,4 +1,5 @@
-/* Testing, before a loop starts, its accesses through the pointers that it loads. */
+/* Testing, before a loop starts, its accesses through the pointers that it loads. columns.c says
+ * what a column and a slot are. */
 #ifndef PTX_GUARD_COLUMNS_H
 #define PTX_GUARD_COLUMNS_H
 
@@ -15,7 +16,7 @@ typedef struct column {
     int64_t offset_step;  /* 0 unless `stride` is */
 } column;
 
-/* Start from zeros, but for the first three. */
+/* The caller sets `w`, `p` and `is_shared`, and the rest starts as zeros. */
 typedef struct column_list {
     guard_writer *w;
     planner *p;
@@ -32,12 +33,16 @@ void columns_survey_registers(guard_writer *w);
  * can be tested beforehand. `stepped` is a walk that has ended. */
 bool columns_add(column_list *list, const loop_walk *walk, const loop_walk *stepped, uint32_t at);
 
-/* Whether a write is to the same array as some column's slots, as far as can be told. */
-bool columns_share_array(const column_list *list, const guard_access *write);
+/* After the last columns_add. It joins the columns that unrolling has made of one, and empties the
+ * list if testing them would not pay. */
+void columns_settle(column_list *list);
 
-/* Once the loop is known to have no write that cannot be held apart from the slots. It marks the
- * accesses as tested, or else empties the list. */
-void columns_settle(column_list *list, const ptx_block *block);
+/* Whether a write, which moves by `step` bytes in a turn, may well be to the array that holds some
+ * column's slots. It is only a guess, since columns_test_apart decides. */
+bool columns_share_array(const column_list *list, const guard_access *write, int64_t step);
+
+/* Once it is certain that columns_test will be written. */
+void columns_mark_tested(const column_list *list, const ptx_block *block);
 
 /* These two follow the count of turns. The first clears $ok unless a span, with $shift and $reach
  * as in guard_test_span, misses every slot. The second needs the loop's other tests to be closed.

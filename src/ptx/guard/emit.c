@@ -371,7 +371,7 @@ void guard_write_registers(guard_writer *w)
 {
     guard_emit(w, ".reg .pred $p, $ok, $safe, $runs;");
     guard_emit(w, ".reg .b32 $n, $m, $odd, $mask, $turns, $strays, $floor;");
-    guard_emit(w, ".reg .b32 $group, $slot, $slots;");
+    guard_emit(w, ".reg .b32 $bound, $group, $slot, $slots;");
     guard_emit(w, ".reg .b64 $t, $u, $v, $at, $size, $last, $shift, $reach, $low, $high;");
     guard_emit(w, ".reg .b64 $header, $frame, $row, $answer;");
     guard_declare_regions(w);

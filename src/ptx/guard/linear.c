@@ -74,9 +74,13 @@ linear walk_value(const loop_walk *l, uint32_t reg)
     return is_new ? l->values[reg] : (linear){.is_known = true, .root = reg};
 }
 
+/* A `mov.b64` may read a float register, which the arithmetic of a test could not name. */
 static linear value_of(const loop_walk *l, const ptx_operand *operand)
 {
-    return operand->kind == PTX_OPERAND_REGISTER ? walk_value(l, operand->index) : (linear){0};
+    const ptx_register *registers = l->p->found->function->registers;
+    bool is_integer = operand->kind == PTX_OPERAND_REGISTER &&
+                      ptx_type_class(registers[operand->index].type) != PTX_CLASS_FLOAT;
+    return is_integer ? walk_value(l, operand->index) : (linear){0};
 }
 
 static linear moved(linear value, uint64_t number)
@@ -109,7 +113,8 @@ static linear loaded_by(const loop_walk *l, const ptx_instruction *load)
     const ptx_operand *result = load->operands, *address = &load->operands[1];
     if (load->guard || result->kind != PTX_OPERAND_REGISTER ||
         l->values[result->index].is_carried || load->modifiers.space != PTX_SPACE_GLOBAL ||
-        ptx_type_bits(load->modifiers.types[0]) != 64 || address->base != PTX_OPERAND_REGISTER)
+        ptx_type_bits(load->modifiers.types[0]) != 64 || address->base != PTX_OPERAND_REGISTER ||
+        ptx_type_bits(address->type) != 64)
         return (linear){0};
     linear place = moved(walk_value(l, address->index), address->bits);
     return (linear){.is_known = place.is_known && !place.addend && !place.slot.load,

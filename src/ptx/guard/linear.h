@@ -25,9 +25,10 @@ typedef struct pointer_slot {
 typedef struct linear {
     uint32_t loop; /* the number of the latest loop that writes the register */
     bool is_written, is_known;
-    /* The second: a turn writes it twice, or reads it before it `is_renewed`. If not, what it holds
-     * as the loop starts does not matter. */
-    bool is_renewed, is_carried;
+    bool is_renewed; /* walk_start has come to an instruction that writes it */
+    /* A turn reads it before writing it, or writes it twice. If not, what it holds as the loop
+     * starts does not matter. */
+    bool is_carried;
     bool is_fixed; /* each turn works it out afresh, with the same result */
     uint32_t root;
     int64_t offset;

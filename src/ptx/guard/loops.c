@@ -12,6 +12,7 @@
 #include "ptx/guard/loops.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -118,18 +119,27 @@ static void gather_instruction(loop *l, uint32_t at)
         l->may_change_slots |= !add_access(l, instruction, &l->writes);
 }
 
-/* Writes that lie among the slots would fail their test, and slow every turn down. */
+/* A write that lies among the slots would fail its test, and send every turn to the examiner. */
+static bool may_write_among_slots(const loop *l)
+{
+    for (const guard_span *span = l->writes.spans; span < l->writes.spans + l->writes.count; span++)
+        if (columns_share_array(&l->columns, &span->widest,
+                                walk_step(&l->stepped, span->widest.address.index).offset))
+            return true;
+    return false;
+}
+
 static void gather(loop *l, const ptx_block *block)
 {
     for (uint32_t at = block->first; at < block->end; at++) {
         gather_instruction(l, at);
         walk_over(&l->walk, &l->p->code[at]);
     }
-    for (uint32_t i = 0; i < l->writes.count; i++)
-        l->may_change_slots |= columns_share_array(&l->columns, &l->writes.spans[i].widest);
-    if (l->may_change_slots)
+    columns_settle(&l->columns);
+    if (l->may_change_slots || may_write_among_slots(l))
         l->columns.count = 0;
-    columns_settle(&l->columns, block);
+    if (l->columns.count)
+        columns_mark_tested(&l->columns, block);
 }
 
 /* The loop goes on while `counter` compares so with `bound`. */
@@ -177,42 +187,47 @@ static bool find_exit_test(const loop_walk *l, const ptx_instruction *branch, ex
            (test->compare == PTX_COMPARE_NE || (step.offset > 0 ? rises : falls));
 }
 
-/* Puts the number of the last turn, from 0, in $last. Clears $ok if the counter would wrap. */
+/* Puts in $m how far the counter in $n has to go before the loop ends, rounded up to a step. */
+static void find_distance(guard_writer *w, const exit_test *test)
+{
+    bool rises = test->step > 0;
+    int beyond = (test->compare == PTX_COMPARE_LE) - (test->compare == PTX_COMPARE_GE);
+    guard_emit(w, "add.s32 $m, $bound, %d;", beyond);
+    if (test->compare != PTX_COMPARE_NE)
+        guard_emit(w, "%s.%c32 $m, $m, $n;", rises ? "max" : "min", test->sign);
+    guard_emit(w, rises ? "sub.s32 $m, $m, $n;" : "sub.s32 $m, $n, $m;");
+    if (test->compare != PTX_COMPARE_NE)
+        guard_emit(w, "add.s32 $m, $m, %lld;", llabs(test->step) - 1);
+}
+
+/* Puts the number of the last turn, from 0, in $last. Where 32 bits wrap it may be too small, so
+ * $ok is cleared unless the loop's own comparison does end it on that turn. */
 static void count_turns(guard_writer *w, const exit_test *test)
 {
-    int64_t stride = test->step > 0 ? test->step : -test->step;
-    bool is_inclusive = test->compare == PTX_COMPARE_LE || test->compare == PTX_COMPARE_GE;
+    static const char *const ends_if[] = {[PTX_COMPARE_NE] = "eq",
+                                          [PTX_COMPARE_LT] = "ge",
+                                          [PTX_COMPARE_LE] = "gt",
+                                          [PTX_COMPARE_GT] = "le",
+                                          [PTX_COMPARE_GE] = "lt"};
+    uint32_t stride = (uint32_t)llabs(test->step);
     guard_emit(w, "add.s32 $n, %s, %" PRId64 ";", w->function->registers[test->counter.root].name,
                test->counter.offset);
     if (test->counter.addend)
         guard_emit(w, "mad.lo.s32 $n, %s, %u, $n;", guard_name(w, test->counter.addend),
                    test->counter.times);
-    guard_emit(w, "cvt.s64.%c32 $t, $n;", test->sign);
     if (test->bound->kind == PTX_OPERAND_REGISTER)
-        guard_emit(w, "mov.b32 $m, %s;", guard_name(w, test->bound));
+        guard_emit(w, "mov.b32 $bound, %s;", guard_name(w, test->bound));
     else
-        guard_emit(w, "mov.b32 $m, %" PRIu64 ";", test->bound->bits);
-    guard_emit(w, "cvt.s64.%c32 $u, $m;", test->sign);
-    if (test->step > 0)
-        guard_emit(w, "sub.s64 $last, $u, $t;");
-    else
-        guard_emit(w, "sub.s64 $last, $t, $u;");
-    guard_emit(w, "add.s64 $last, $last, %" PRId64 ";", stride - 1 + is_inclusive);
-    guard_emit(w, "max.s64 $last, $last, 0;");
-    guard_emit(w, "setp.le.and.u64 $ok, $last, %u, $ok;", UINT32_MAX);
-    guard_emit(w, "cvt.u32.u64 $n, $last;");
+        guard_emit(w, "mov.b32 $bound, %" PRIu64 ";", test->bound->bits);
+    find_distance(w, test);
     if (stride & (stride - 1))
-        guard_emit(w, "div.u32 $n, $n, %" PRId64 ";", stride);
+        guard_emit(w, "div.u32 $m, $m, %u;", stride);
     else
-        guard_emit(w, "shr.u32 $n, $n, %d;", __builtin_ctzll((uint64_t)stride));
-    guard_emit(w, "setp.lt.and.u32 $ok, $n, %d, $ok;", MOST_TURNS);
-    guard_emit(w, "cvt.u64.u32 $last, $n;");
-    guard_emit(w, "mad.lo.s64 $t, $last, %" PRId64 ", $t;", test->step);
-    if (test->compare != PTX_COMPARE_NE) {
-        guard_emit(w, "cvt.u32.u64 $n, $t;");
-        guard_emit(w, "cvt.s64.%c32 $u, $n;", test->sign);
-    }
-    guard_emit(w, "setp.eq.and.s64 $ok, $t, $u, $ok;");
+        guard_emit(w, "shr.u32 $m, $m, %d;", __builtin_ctz(stride));
+    guard_emit(w, "setp.lt.and.u32 $ok, $m, %d, $ok;", MOST_TURNS);
+    guard_emit(w, "cvt.u64.u32 $last, $m;");
+    guard_emit(w, "mad.lo.s32 $n, $m, %" PRId64 ", $n;", test->step);
+    guard_emit(w, "setp.%s.and.%c32 $ok, $n, $bound, $ok;", ends_if[test->compare], test->sign);
 }
 
 /* Sets $shift and $reach for the list's span, and gives whether it moves. An addend must be
@@ -250,8 +265,10 @@ static void write_tests(const loop *l, const exit_test *test)
             guard_write_instruction(w, &l->p->code[at]);
     guard_open_test(w, false);
     count_turns(w, test);
-    for (uint32_t i = 0; i < l->checked.count; i++)
+    for (uint32_t i = 0; i < l->checked.count; i++) {
+        guard_load_bounds(w, &l->checked.spans[i].widest);
         guard_test_span(w, &l->checked.spans[i], find_reach(l, &l->checked, i));
+    }
     guard_close_test(w);
     for (uint32_t i = 0; l->columns.count && i < l->writes.count; i++) {
         find_reach(l, &l->writes, i);

@@ -90,19 +90,10 @@ static void try_shadow(guard_writer *w, const char *pointer, const char *shadow,
     guard_branch(w, "@$p", found);
 }
 
-static void set_loaded_owner(guard_writer *w, const char *pointer)
+void guard_set_loaded_owner(guard_writer *w, const char *pointer)
 {
     w->twin->looks_up = true;
     guard_emit(w, "or.b64 $r_owner, %s, %" PRIu64 ";", pointer, GUARD_LOADED);
-}
-
-void guard_load_slot(guard_writer *w, const ptx_operand *loaded)
-{
-    const char *pointer = guard_name(w, loaded);
-    guard_emit(w, "ld.global.b64 %s, [$t];", pointer);
-    guard_look_up(w, pointer, LOOK_UP_SLOT);
-    set_loaded_owner(w, pointer);
-    copy_region(w, shadow_of(loaded->index).text, "r");
 }
 
 /* Leaves the region of the register's value in $r. A branch here would make the look-ups of an
@@ -112,7 +103,10 @@ static void look_up(guard_writer *w, const ptx_operand *loaded, bool follows_lin
 {
     const char *pointer = guard_name(w, loaded);
     const register_use *use = &w->uses[loaded->index];
-    if (follows_link) {
+    if (use->needs_no_region) {
+        guard_emit(w, "mov.u64 $r_start, 0;");
+        guard_emit(w, "mov.u64 $r_end, 0;");
+    } else if (follows_link) {
         uint32_t found = ++w->labels;
         try_shadow(w, pointer, shadow_of(loaded->index).text, found);
         guard_look_up(w, pointer, LOOK_UP_LINK);
@@ -122,6 +116,7 @@ static void look_up(guard_writer *w, const ptx_operand *loaded, bool follows_lin
     } else {
         guard_look_up(w, pointer, LOOK_UP_POINTER);
     }
+    guard_set_loaded_owner(w, pointer);
 }
 
 /* Whether it loads a pointer through one that was loaded too, in a loop. */
@@ -175,9 +170,10 @@ void guard_write_shadows(guard_writer *w, const ptx_instruction *instruction)
         } else if (is_mapping(instruction)) {
             map_region(w, instruction);
         } else if (value.origin == ORIGIN_LOOKUP) {
-            if (!w->uses[results[i].index].needs_no_region)
-                look_up(w, &results[i], follows_link(w, instruction));
-            set_loaded_owner(w, guard_name(w, &results[i]));
+            look_up(w, &results[i], follows_link(w, instruction));
+        } else if (value.origin == ORIGIN_SHADOW && !instruction->guard) {
+            copy_region(w, shadow.text, shadow_of(value.index).text);
+            continue;
         } else {
             guard_load_region(w, value);
         }

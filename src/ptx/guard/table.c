@@ -4,7 +4,7 @@
 #include "ptx/guard/writer.h"
 
 /* The rows of a matrix are evenly spaced, and so all differ modulo a prime, if there are no more of
- * them than that. Multiplying by its reciprocal spreads them in the same way. */
+ * them than that. Multiplying by its reciprocal spreads them in nearly the same way. */
 #define HASH_PRIME 16381
 #define HASH_SHIFT 8
 

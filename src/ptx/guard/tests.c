@@ -112,7 +112,6 @@ void guard_test_span(guard_writer *w, const guard_span *span, bool moves)
     /* A register alone may point outside a small space, where it has no generic form. */
     bool is_small = access->space > PTX_SPACE_GLOBAL;
     int64_t moved = is_small ? span->low : 0;
-    guard_load_bounds(w, access);
     guard_load_base(w, access, moved);
     if (moves)
         guard_emit(w, "add.s64 $at, $at, $shift;");
@@ -193,8 +192,10 @@ void guard_write_test(guard_writer *w, const guard_span *spans, uint32_t count, 
     for (uint32_t i = 0, covered = 0; i < count; i++, covered >>= 1) {
         if (!(covered & 1))
             covered |= test_index(w, &spans[i], count - i);
-        if (!(covered & 1) && !spans[i].is_tested)
-            guard_test_span(w, &spans[i], false);
+        if (covered & 1 || spans[i].is_tested)
+            continue;
+        guard_load_bounds(w, &spans[i].widest);
+        guard_test_span(w, &spans[i], false);
     }
     guard_close_test(w);
     guard_branch(w, "@!$ok", label);

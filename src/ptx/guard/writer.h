@@ -38,7 +38,7 @@ typedef struct register_use {
     /* Of such a register: its block, and whether the shadow is needed outside that. */
     uint32_t block;
     bool is_used_later;
-    bool needs_no_region; /* all the accesses through it are tested before their loop */
+    bool needs_no_region; /* its accesses are tested before their loop, so its bounds are empty */
 } register_use;
 
 /* The examiner's rows for the whole twin. */
@@ -175,8 +175,8 @@ void guard_make_generic(guard_writer *w, const char *reg, ptx_space space);
 void guard_load_region(guard_writer *w, traced value);
 void guard_load_variable_region(guard_writer *w, const ptx_variable *variable, bool generic);
 
-/* Loads a pointer from $t, and gives it its shadow, even where it `needs_no_region`. */
-void guard_load_slot(guard_writer *w, const ptx_operand *loaded);
+/* Marks $r as that of a loaded pointer, which the examiner will look up for itself. */
+void guard_set_loaded_owner(guard_writer *w, const char *pointer);
 
 /* After an instruction, brings the shadows of its results up to date. */
 void guard_write_shadows(guard_writer *w, const ptx_instruction *instruction);
@@ -199,11 +199,11 @@ typedef enum look_up_kind {
     LOOK_UP_SLOT  /* it is one of an array, and was loaded from $t */
 } look_up_kind;
 
-/* Puts in $r bounds within which the pointer in the named register may be used. They may be too
- * narrow, and the owner is not set. */
+/* Puts in $r a region within which the pointer in the named register may be used. It may be too
+ * narrow. Its owner is left for guard_set_loaded_owner. */
 void guard_look_up(guard_writer *w, const char *pointer, look_up_kind kind);
 
-/* The same with no branch. They are empty unless the pointer is among the recent answers. */
+/* The same with no branch. It is empty unless the pointer is among the recent answers. */
 void guard_guess_bounds(guard_writer *w, const char *pointer);
 
 /* tests.c */
@@ -227,8 +227,8 @@ void guard_close_test(guard_writer *w);
 void guard_test_alignment(guard_writer *w, int64_t offset, uint32_t alignment);
 void guard_test_writing(guard_writer *w, const guard_access *access);
 
-/* Clears $ok unless the span is in bounds and aligned. If it `moves`, that is with $shift added to
- * its register, and again with $reach added to that. */
+/* Clears $ok unless the span is aligned and lies in $r, which this spoils. If it `moves`, that is
+ * with $shift added to its register, and again with $reach added to that. */
 void guard_test_span(guard_writer *w, const guard_span *span, bool moves);
 
 /* Branches to `label` unless all the spans are in bounds and aligned. */
