@@ -26,6 +26,8 @@ CASES = {
         "if (last && b == 9) *flag = 1;\nif (last && b == 13) out[i] = *flag;",
         [9, 13],
     ),
+    "a block reads what all its threads stored": ("out[b] = b; if (out[b] < 0) *flag = b;", None),
+    "and then its neighbour's": ("out[b] = b;\nif (last && b == 9 && out[13] == 5) *flag = 1;", []),
     "unwritten": ("if (last && b == 1234) out[i] = unwritten[3];", [1234]),
 }
 

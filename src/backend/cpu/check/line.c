@@ -68,7 +68,7 @@ static bool plainly_precedes(const block_order *order, const touch *old, const t
 }
 
 /* A warp is taken to run in step where `volatile` asks for it. A thread that has stored the same
- * value as others may read it. */
+ * value as others may read it, but not what only the threads of another block have stored. */
 static bool threads_race(const line_judge *judge, const touch *old, unsigned first,
                          const touch *next, unsigned second)
 {
@@ -78,7 +78,8 @@ static bool threads_race(const line_judge *judge, const touch *old, unsigned fir
             first / WARP_LANES == second / WARP_LANES)
             return false;
         if (old->manner & TOUCH_ECHO && !(next->manner & TOUCH_WRITES) &&
-            judge->echoed[second] >= order->synced)
+            judge->echoed[second] >= order->synced &&
+            (old->manner & TOUCH_FAR_ECHO || !order_are_far(order, first, second)))
             return false;
     }
     return !order_by_syncs(order, old->block, first, old->time, second) &&
