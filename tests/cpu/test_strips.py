@@ -251,6 +251,45 @@ def test_threads_whose_stores_run_into_each_other_keep_in_step(gap, step):
     same(y, expected)
 
 
+# Where thread `r` of four reads in turn `j`: the next one's row of `y`, or else of `x`.
+SOURCES = {
+    "(r == 3 ? x : y)": lambda r, j: r < 3,
+    "(j < 90 ? x : y)": lambda r, j: j >= 90,
+    "both[j >= 90]": lambda r, j: j >= 90,
+    "walker": lambda r, j: j % 2,
+    "anywhere": lambda r, j: True,
+}
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("memory", ["all", "tile"])
+@pytest.mark.parametrize("source", SOURCES)
+def test_threads_that_may_read_each_others_stores_keep_in_step(source, memory):
+    text = f"""__global__ void k(int *all, int *x, const int *lengths, int **both) {{
+        __shared__ int tile[2048];
+        int r = threadIdx.x / 16, length = lengths[threadIdx.x], *y = {memory};
+        both[0] = x, both[1] = y;
+        for (int j = threadIdx.x; j < 2048; j += 64) y[j] = 0;
+        __syncthreads();
+        int *walker = x, *other = y, *anywhere = both[lengths[1] + 1];
+        #pragma unroll 1
+        for (int j = 0; j < length; j++) {{
+            y[r * 512 + j + 1] = {source}[(r + 1) % 4 * 512 + j] + r + 1;
+            int *next = other; other = walker; walker = next;
+        }}
+        __syncthreads();
+        for (int j = threadIdx.x; j < 2048; j += 64) all[j] = y[j];
+    }}"""
+    lengths, x = np.zeros(THREADS, np.int32), np.arange(2048, dtype=np.int32).reshape(4, 512)
+    lengths[::16] = 500
+    got, expected = np.empty_like(x), np.zeros_like(x)
+    for j, r in np.ndindex(500, 4):
+        expected[r, j + 1] = (expected if SOURCES[source](r, j) else x)[(r + 1) % 4, j] + r + 1
+    k = kernel(text, "k", options=["-w"])
+    k(drv.Out(got), drv.In(x), drv.In(lengths), drv.mem_alloc(16), block=(THREADS, 1, 1))
+    same(got, expected)
+
+
 def stray(body, x, bad=0):
     source = f"""__global__ void k(int *out, int *x, const int *at, int length) {{
         int sum = 0;

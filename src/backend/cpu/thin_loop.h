@@ -12,7 +12,7 @@
  * it does, they keep the order that they have as lanes. Each then waits at the steps where that
  * order could show, and those that are furthest behind go on first. They stop waiting for as many
  * turns as each is shown to write only places of its own, in allocations that the others do not
- * read. A thread that need not wait makes most of its turns in strips (strip.h).
+ * read (run/parting.c). A thread that need not wait makes most of its turns in strips (strip.h).
  *
  * lower/thin_loops.c makes the steps, run/thin_loop.c moves threads to cells and back, and
  * lanes/steps.h is the interpreter. */
@@ -94,6 +94,7 @@ typedef struct thin_loop {
     strip_program strip;
     bool is_stored[THIN_MOST_SITES]; /* the site is a store, or has the address of one */
     bool writes;                     /* to memory that threads share */
+    bool may_part;                   /* each other site keeps to one allocation, in each thread */
     const cpu_op *sole_store; /* if all those writes are like this one, to an address that stays */
     bool has_meetings;        /* among its ops */
 } thin_loop;

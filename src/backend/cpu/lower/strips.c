@@ -326,6 +326,7 @@ bool strip_add(thin_loop *loop, thin_step *steps, const cpu_function *function, 
     work->op_count = 0;
     work->refused = !turn_graph_build(&work->graph, function, turn, loop);
     if (!work->refused) {
+        parting_survey(&work->graph, loop);
         start_notes(work);
         work->strip.address_ops = place_store_addresses(work);
         place_reads(work);

@@ -319,15 +319,6 @@ static uint32_t add_op(graph_builder *work, const cpu_op *op)
     return add_node(work, node);
 }
 
-static void note_stored_sites(const turn_graph *graph, thin_loop *loop)
-{
-    const cpu_op *end = graph->nodes + graph->count;
-    for (const cpu_op *store = graph->nodes; store < end; store++)
-        for (const cpu_op *op = graph->nodes; op_stores(store) && op < end; op++)
-            if ((op_loads(op) || op_stores(op)) && !op->invert && thin_is_same_access(op, store))
-                loop->is_stored[op->target] = true;
-}
-
 static void add_needs(turn_graph *graph, uint32_t node, uint32_t source)
 {
     for (unsigned i = 0; i < STRIP_MOST_VALUES / 64; i++)
@@ -352,7 +343,7 @@ static void find_needs(turn_graph *graph)
 }
 
 bool turn_graph_build(turn_graph *graph, const cpu_function *function, const cpu_op *turn,
-                      thin_loop *loop)
+                      const thin_loop *loop)
 {
     graph_builder work = {.graph = graph, .function = function, .loop = loop, .is_reached = true};
     graph->count = 0;
@@ -373,7 +364,6 @@ bool turn_graph_build(turn_graph *graph, const cpu_function *function, const cpu
     end_turn(&work);
     if (!work.is_reached || work.refused)
         return false;
-    note_stored_sites(graph, loop);
     find_needs(graph);
     return true;
 }

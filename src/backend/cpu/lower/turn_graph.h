@@ -16,10 +16,9 @@ typedef struct turn_graph {
                   [STRIP_MOST_VALUES / 64]; /* what each depends on, in any turn */
 } turn_graph;
 
-/* For the loop that ends with the jump `turn`. False if it cannot run in strips. It adds to
- * `is_stored`. */
+/* For the loop that ends with the jump `turn`. False if it cannot run in strips. */
 bool turn_graph_build(turn_graph *graph, const cpu_function *function, const cpu_op *turn,
-                      thin_loop *loop);
+                      const thin_loop *loop);
 
 /* Each source of each node, but for constants. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names that are being declared */
@@ -63,6 +62,9 @@ typedef struct turn_link {
 /* folds.c: the links of the carry's recurrence, from the last to the first. Gives their number, or
  * 0 if it is no fold. */
 uint32_t folds_find(const turn_graph *graph, uint32_t carry, turn_link *links);
+
+/* parting.c: sets the loop's `may_part`, and adds to its `is_stored`. */
+void parting_survey(const turn_graph *graph, thin_loop *loop);
 
 /* strips.c: sets the loop's strip, if it can have one, and adds to `steps` at most twice
  * STRIP_MOST_VALUES. False when memory runs out. */

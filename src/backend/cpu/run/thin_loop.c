@@ -109,93 +109,6 @@ static const thin_thread *leave(const thin_loop *loop, const thin_thread *first,
     return end;
 }
 
-/* Whether each thread's sole store goes to a place of its own. */
-static bool stores_are_apart(const thin_run *run, const cpu_op *store)
-{
-    uint64_t lowest = 0;
-    for (uint32_t i = 0; i < run->left.count; i++) {
-        uint64_t address = access_address(run->threads[i]->work, store, run->threads[i]->lane);
-        if (address < lowest)
-            return false;
-        lowest = address + store->span;
-    }
-    return true;
-}
-
-/* Where a store goes in a thread's next turns. */
-typedef struct progression {
-    uint64_t first;
-    int64_t step;
-} progression;
-
-/* False unless each is linear for a whole strip. */
-static bool foresee_stores(thin_run *run, const lane_code *code, const strip_program *strip,
-                           thin_thread *thread, progression *found)
-{
-    const strip_program addresses = {.ops = strip->ops, .op_count = strip->address_ops};
-    code->run_strip(run, &addresses, thread, STRIP_LANES);
-    for (uint32_t i = 0; i < strip->store_count; i++) {
-        const cpu_op *store = &strip->ops[strip->first_store + i];
-        const cpu_register *address = batch_source(&run->strip.turns, store, 0);
-        if (address->shape == SHAPE_VARYING)
-            return false;
-        found[i].first = access_address(&run->strip.turns, store, 0);
-        found[i].step = store->from_kinds[0] == REGISTER_64 ? (int64_t)address->terms[1]
-                                                            : (int32_t)address->terms[1];
-        if (found[i].step != (int32_t)found[i].step)
-            return false;
-    }
-    return true;
-}
-
-/* For how many turns the first store, of `span` bytes, stays below the second. */
-static uint64_t turns_below(progression low, unsigned span, progression high)
-{
-    if (region_of(low.first) != region_of(high.first))
-        return region_of(low.first) ? STRIP_LANES : 0;
-    if (high.first < low.first + span)
-        return 0;
-    int64_t closing = (low.step > 0 ? low.step : 0) - (high.step < 0 ? high.step : 0);
-    return closing ? 1 + (high.first - low.first - span) / (uint64_t)closing : STRIP_LANES;
-}
-
-/* For how many turns each thread's stores stay below those of the next, as in
- *
- *     for (int j = starts[row]; j < starts[row + 1]; j++) values[j] *= scale; */
-static uint32_t turns_apart(thin_run *run, const lane_code *code, const strip_program *strip)
-{
-    progression both[2][THIN_MOST_SITES];
-    uint64_t turns = strip->address_ops ? STRIP_LANES : 0;
-    for (uint32_t i = 0; i < run->left.count && turns; i++) {
-        progression *low = both[!(i % 2)], *high = both[i % 2];
-        if (!foresee_stores(run, code, strip, run->threads[i], high))
-            return 0;
-        for (uint32_t a = 0; i && a < strip->store_count; a++) {
-            if (region_of(low[a].first) != region_of(high[a].first))
-                return 0;
-            for (uint32_t b = 0; b < strip->store_count; b++)
-                turns = smaller(
-                    turns, turns_below(low[a], strip->ops[strip->first_store + a].span, high[b]));
-        }
-    }
-    return (uint32_t)turns;
-}
-
-/* Whether every access has been made, and each load was to a place that its own thread stores to,
- * or to an allocation that none does. */
-static bool loads_are_elsewhere(const thin_run *run, const thin_loop *loop)
-{
-    for (uint32_t load = 0; load < loop->site_count; load++)
-        if (!run->accessors[load].work)
-            return false;
-    for (uint32_t load = 0; load < loop->site_count; load++)
-        for (uint32_t store = 0; !loop->is_stored[load] && store < loop->site_count; store++)
-            if (loop->is_stored[store] &&
-                run->accessors[load].last.start == run->accessors[store].last.start)
-                return false;
-    return true;
-}
-
 /* Makes that many turns, from the loop's jump back. False if the thread has left the loop. After a
  * strip that was cut short it is about to, or else strips do not suit it. So it makes more turns as
  * steps after each such strip. */
@@ -240,19 +153,18 @@ static void turn_in_step(thin_run *run, const lane_code *code, linked_step *turn
     while (hindmost && hindmost != turn);
 }
 
-/* It stops when it first finds that strips do not suit the loop, since the threads may be too many
- * for steps. */
+/* Threads that cannot part yet try again after twice as many turns. It stops when it first finds
+ * that strips do not suit the loop, since the threads may be too many for steps. */
 static void run_threads(thin_run *run, const batch *work, const cpu_op *turn)
 {
     const lane_code *code = work->code;
     const thin_loop *loop = turn->loop;
     uint64_t *unsuited = &work->worker->unsuited_loops;
     const uint32_t most_turns = STEPS_TO_PAUSE / loop->step_count;
-    const bool stay_apart = loop->sole_store && stores_are_apart(run, loop->sole_store);
     for (uint32_t turns = 0, next_try = 0; turns < most_turns && run->left.count && !run->failed;) {
         uint32_t apart = !loop->writes || run->left.count == 1 ? most_turns : 0;
-        if (!apart && turns >= next_try && loads_are_elsewhere(run, loop)) {
-            apart = stay_apart ? most_turns : turns_apart(run, code, &loop->strip);
+        if (!apart && turns >= next_try) {
+            apart = (uint32_t)smaller(parting_turns(run, code, loop), most_turns);
             next_try = apart > 1 ? turns : 2 * turns;
         }
         if (apart)
@@ -290,8 +202,10 @@ static thin_run *start_run(grid_worker *worker, const lane_code *code, const thi
     thin_run *run = worker->thin;
     if (!run)
         return NULL;
-    for (uint32_t i = 0; i < loop->site_count; i++)
+    for (uint32_t i = 0; i < loop->site_count; i++) {
         run->accessors[i].work = NULL;
+        run->visited[i].end = 0;
+    }
     run->step_count = loop->all_steps;
     for (uint32_t i = 0; i < run->step_count; i++)
         run->steps[i] = (linked_step){.own = loop->steps[i]};
@@ -344,6 +258,7 @@ uint8_t *thin_loop_resolve(thin_run *run, const thin_thread *thread, linked_step
 {
     accessor *through = accessor_of(run, thread, step);
     uint8_t *found = access_resolve(through, thread->lane, base + (uint64_t)through->op->offset);
+    parting_note_access(run, step->own.site);
     if (through->last.space == FAULT_GLOBAL || through->last.space == FAULT_CONSTANT)
         step->site = quick_window_of(&through->last, through->op);
     run->failed |= thread->work->failed;
@@ -375,5 +290,6 @@ void thin_loop_access(thin_run *run, const thin_thread *thread, linked_step *ste
         else if (place)
             write_bytes(place, op->size, value);
     }
+    parting_note_access(run, step->own.site);
     run->failed |= thread->work->failed;
 }

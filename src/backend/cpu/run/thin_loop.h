@@ -46,6 +46,10 @@ typedef struct strip_run {
     uint64_t rows[(STRIP_LANES + 1) * STRIP_MOST_ROW];
 } strip_run;
 
+typedef struct host_span {
+    uintptr_t start, end; /* it is empty if `end` is 0 */
+} host_span;
+
 typedef struct thin_run {
     strip_run strip;
     thin_thread *threads[CPU_BLOCK_THREADS];
@@ -57,6 +61,7 @@ typedef struct thin_run {
 
     thin_thread entered[CPU_BLOCK_THREADS];
     accessor accessors[THIN_MOST_SITES];
+    host_span visited[THIN_MOST_SITES]; /* holds each allocation that a thread has met there */
     linked_step steps[THIN_MOST_STEPS];
     uint64_t cells[];
 } thin_run;
@@ -77,5 +82,11 @@ uint8_t *thin_loop_resolve(thin_run *run, const thin_thread *thread, linked_step
 
 /* A STEP_OTHER_ACCESS. */
 void thin_loop_access(thin_run *run, const thin_thread *thread, linked_step *step);
+
+/* parting.c: for how many turns the threads, which are at the jump back, may run apart. */
+uint32_t parting_turns(thin_run *run, const lane_code *code, const thin_loop *loop);
+
+/* After each use of the site's accessor. */
+void parting_note_access(thin_run *run, unsigned site);
 
 #endif
