@@ -112,7 +112,7 @@ def first_table(regular: list[Job], indirect: list[Job], cache: str) -> None:
     print_heading("kernel", "compile to first result: `off` (ms)", "`auto` (ms)", "ratio")
     ratios = []
     for job in indirect:
-        turns = [[sum(job.first_result(mode, cache)) for mode in MODES[:2]] for _ in range(7)]
+        turns = [[sum(job.first_result(mode, cache)) for mode in MODES[:2]] for _ in range(15)]
         plain, guarded = 1e3 * np.median(turns, axis=0)
         ratios.append(guarded / plain)
         print_row(job.work.name, f"{plain:.0f}", f"{guarded:.0f}", f"{ratios[-1]:.2f}x")
