@@ -15,8 +15,9 @@ from support import mentions, run
 
 SOURCES = Path(__file__).parents[2] / "src"
 
-# Two GPUs. A launch on either ends with the error FATAL.
+# Two GPUs. A launch on either ends with the error FATAL. Module number NARROW takes smaller blocks.
 DRIVER = """
+#include <stdlib.h>
 #include <string.h>
 static long current;
 static int lost[3];
@@ -35,9 +36,13 @@ int cuMemAlloc_v2(long *address) { *address = 4096 * current; return 0; }
 int cuDevicePrimaryCtxRetain(long *context, int device) { *context = device + 1; return 0; }
 int cuCtxGetCurrent(long *context) { *context = current; return 0; }
 int cuCtxSetCurrent(long context) { current = context; return 0; }
-int cuModuleLoadDataEx(long *module) { *module = 1; return 0; }
-int cuModuleGetFunction(long *function) { *function = 1; return 0; }
-int cuFuncGetAttribute(int *value, int which) { *value = which ? 0 : 1024; return 0; }
+int cuMemHostAlloc(void **block, long size) { *block = calloc(1, size); return 0; }
+int cuModuleLoadDataEx(long *module) { static long count; *module = ++count; return 0; }
+int cuModuleGetFunction(long *function, long module) { *function = module; return 0; }
+int cuFuncGetAttribute(int *value, int which, long function) {
+    *value = which ? 0 : function == NARROW ? 512 : 1024;
+    return 0;
+}
 int cuLaunchKernel(void) { lost[current] = FATAL; return 0; }
 int cuCtxSynchronize(void) { return lost[current]; }
 """
@@ -80,7 +85,7 @@ def build(path, source, table=None, **macros):
 
 def fake_driver(folder, **macros):
     """The variables under which a program meets this driver."""
-    macros = {"START": 0, "VERSION": 13000, "CAPABILITY": 80, "FATAL": 0, **macros}
+    macros = {"START": 0, "VERSION": 13000, "CAPABILITY": 80, "FATAL": 0, "NARROW": 0, **macros}
     build(folder / "driver/libcuda.so.1", DRIVER, SOURCES / "backend/cuda/driver.h", **macros)
     path = os.pathsep.join([str(folder / "driver"), os.environ.get("LD_LIBRARY_PATH", "")])
     return {"LD_LIBRARY_PATH": path, "CUPOLA_DEVICE": "", "CUDA_VISIBLE_DEVICES": None}
@@ -360,3 +365,28 @@ def test_usage(arguments, status, pattern):
     process = command(*arguments)
     assert process.returncode == status
     mentions(process.stderr if status else process.stdout, pattern)
+
+
+def test_a_twin_that_would_spill_is_assembled_for_an_older_gpu(tmp_path):
+    """The assembler of CUDA 13.1 to 13.5 crashes on some of these, if it must spill."""
+    script = """
+        import pycuda.autoinit, pycuda.driver as drv
+        from pycuda.compiler import SourceModule
+        source = '''__global__ void k(int *out, int **rows, const int *places, int *log, int n) {
+            int y = threadIdx.y, t = y * blockDim.x + threadIdx.x, i = places[t], sum = 0;
+            long far = 3L * places[t + 80];
+            for (int k = 0; k < n + y; k++) {
+                sum += rows[k + y][far];
+                atomicAdd(&(rows + 450)[60 - k][i + 1], 1);
+                log[k * 80 + t] = sum;
+            }
+            out[t] += sum;
+        }'''
+        k, memory = SourceModule(source).get_function("k"), drv.mem_alloc(1 << 20)
+        for threads in 512, 1024, 1024:
+            k(memory, memory, memory, memory, 1, block=(threads, 1, 1))
+            print(k.guard)
+        """
+    process = run(tmp_path, script, **fake_driver(tmp_path, NARROW=2), CUPOLA_GUARD="auto")
+    assert process.stdout == "partly proved\nunchecked\nunchecked\n", process.stderr
+    assert process.stderr.count("runs unchecked in blocks of over 512 threads") == 1

@@ -176,16 +176,28 @@ static void declare(const twin_maker *m, const ptx_function *function)
     text_add(&m->twin->ptx, ";\n");
 }
 
+/* From CUDA 13.1, the assembler can crash as it spills registers for a GPU before sm_90, in a
+ * function that makes no call. So such a twin gets no limit, unless its blocks must fit as the
+ * plain ones do.
+ */
+static bool must_not_spill(const twin_maker *m, const guard_writer *w)
+{
+    const int first_version = 91, first_safe_capability = 90;
+    return w->avoids_calls && m->module->version >= first_version &&
+           m->module->capability < first_safe_capability && !m->options->is_resident &&
+           !m->twin->waits;
+}
+
 /* With what is known only once its body is written. */
-static void complete_kernel(const twin_maker *m, ptx_function *kernel, uint32_t kept)
+static void complete_kernel(const twin_maker *m, ptx_function *kernel, const guard_writer *w)
 {
     guard_twin *twin = m->twin;
     ptx_variable *added = (ptx_variable *)kernel->params[kernel->param_count - 1];
     added->size = guard_added_size(twin->pointer_count, twin->limit_count);
     twin->examiner_registers = LEAST_REGISTERS;
-    if (kernel->max_registers)
+    if (kernel->max_registers || must_not_spill(m, w))
         return;
-    twin->most_registers = choose_register_limit(m, kernel, kept);
+    twin->most_registers = choose_register_limit(m, kernel, w->kept_registers);
     if (twin->most_registers > FREE_REGISTERS && may_keep_more(m, kernel))
         twin->examiner_registers = twin->most_registers / 8 * 8;
     kernel->max_registers = twin->most_registers;
@@ -218,7 +230,7 @@ static bool write_function(const twin_maker *m, const trace *found, text *defini
                       .function = function};
     bool is_written = guard_write_body(&w);
     if (function->kind == PTX_FUNCTION_KERNEL)
-        complete_kernel(m, function, w.kept_registers);
+        complete_kernel(m, function, &w);
     declare(m, function);
     ptx_print_opening(definitions, function);
     text *parts[] = {&w.opening, &w.body, &w.cold};

@@ -220,6 +220,19 @@ static RARE cupola_status make_ready(const ready_launch *launch, unsigned kind, 
     return NULL;
 }
 
+static RARE cupola_status pass_large_block(const ready_launch *launch, const twin *checked)
+{
+    cupola_kernel *kernel = launch->kernel;
+    const char *key = "large block";
+    guard_note(kernel, CUPOLA_GUARD_UNCHECKED);
+    if (kernel_first_warning(kernel, key, strlen(key)))
+        hook_warn("kernel %s runs unchecked in blocks of over %u threads, because its checks need "
+                  "too many registers. A bad access in it can go unseen or end the context. Use "
+                  "smaller blocks. " GUARD_SILENCED,
+                  kernel->signature->name, checked->most_threads);
+    return NULL;
+}
+
 HOT cupola_status guard_choose_for(ready_launch *launch, verdict found)
 {
     kernel_part *part = &launch->kernel->parts[launch->device->slot];
@@ -227,6 +240,8 @@ HOT cupola_status guard_choose_for(ready_launch *launch, verdict found)
     twin *checked = twin_find(part, kind);
     if (!checked || !checked->is_explained)
         TRY(make_ready(launch, kind, &checked));
+    if (checked->loaded && dim3_volume(launch->shape.block) > checked->most_threads)
+        return pass_large_block(launch, checked);
     bool is_whole = checked->loaded && !checked->plan.gap;
     guard_note(launch->kernel, !is_whole               ? CUPOLA_GUARD_UNCHECKED
                                : found == VERDICT_FULL ? CUPOLA_GUARD_CHECKED

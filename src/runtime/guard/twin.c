@@ -208,8 +208,7 @@ static cupola_status load(twin *checked)
                     &kernel));
     TRY(DEVICE_CALL(device, kernel_get_attribute, kernel, CUPOLA_KERNEL_MAX_THREADS_PER_BLOCK,
                     &threads));
-    if ((uint32_t)threads < part_of(checked)->most_threads)
-        return status_error(CUPOLA_ERROR_UNSUPPORTED, "its checks need too many registers");
+    checked->most_threads = (uint32_t)threads;
     if (checked->plan.global_count)
         TRY(link_to_plain_module(checked));
     checked->loaded = kernel;

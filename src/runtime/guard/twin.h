@@ -40,6 +40,7 @@ typedef struct twin {
     atomic_bool has_strayed;       /* some launch of it has left a record */
     atomic_uint attribute_changes; /* how many of the plain kernel's it has followed */
     backend_kernel *loaded;        /* NULL if it cannot run */
+    uint32_t most_threads;         /* in a block; nearly always as many as the plain kernel takes */
     guard_twin plan;
     backend_copy *refreshes; /* that fill its copies of the constants; in the plan's memory */
     uint32_t refresh_count;
