@@ -53,7 +53,7 @@ SANITIZERS = {
         [
             *files("arguments array_objects box_copies copies cuda_arrays devices exchange faults"),
             *files("graphs host_memory launch memory modules streams"),
-            *files("removals streams_and_views profile lines"),
+            *files("removals streams_and_views profile lines strips"),
             *("-k", "not endless"),  # those take 16 million turns of a slow path
         ],
     ),

@@ -322,6 +322,18 @@ def test_a_bad_access_far_into_a_loop_is_reported(body, bad, words):
 
 
 @pytest.mark.cpu_only
+def test_the_stores_before_a_fault_are_made_and_no_others():
+    x = drv.pagelocked_zeros(1000, np.int32, mem_flags=drv.host_alloc_flags.DEVICEMAP)
+    with pytest.raises(drv.Error, match="past the end of `at`"):
+        stray(
+            "x[j] = 1; x[500 + j] = at[at[j]] < 0 ? 3 : 2",
+            np.intp(x.base.get_device_pointer()),
+            10**6,
+        )
+    same(x, np.repeat(np.array([1, 0, 2, 0], np.int32), [334, 166, 333, 167]))
+
+
+@pytest.mark.cpu_only
 def test_near_reads_far_into_a_loop_give_zeros():
     with pytest.warns(Warning, match=r"thread \(37, 0, 0\)"):
         assert stray("sum += x[j]", drv.In(np.ones(495, np.int32))) == 495

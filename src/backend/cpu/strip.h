@@ -25,17 +25,23 @@
 #define STRIP_MOST_LINKS 16 /* in a fold */
 #define STRIP_MOST_ROW 128  /* cells, so that a step can name those of two rows */
 
-/* A strip has no jumps. Its arithmetic is the program's. An access is made in the turns where
- * predicate c holds, if it has one, and `target` is its number in the program's order. A store only
- * finds its places. A load with `invert` is meant to come before all the strip's stores. */
+/* A strip's ops are the program's arithmetic, loads and stores, and the codes below. It has no
+ * jumps, so an access under a branch has a predicate as its source c, and is made only in the turns
+ * where that holds. Its `target` is its site: its number among the loop's accesses. A store only
+ * checks its addresses, and STRIP_WRITE makes it later. A load with `invert` fetches the value that
+ * `out[i] += ...` starts from, and so is the one load that may overlap a store freely. */
 typedef enum strip_code {
     STRIP_INPUT = OP_COUNT, /* the thread's cell `target` */
     STRIP_CARRY,            /* a of the turn before, or in the first turn b */
     STRIP_CUT,              /* before the first turn in which predicate a holds */
-    /* Starts from a, and in each turn applies the op `offset` once for each of the `target` links
-     * that follow. The running value is that op's first source, or with `invert` its last. If the
-     * op is a selection, a link replaces the value by its a. If it is a comparison, a link compares
-     * with a, and replaces the value by b if that holds, or with `invert` if not. */
+    /* A running value starts as a. Then, in each turn, the `target` links that follow this op each
+     * update it with the op whose code is `offset`, which is one of:
+     *
+     *     arithmetic      sum = sum + a                with `invert`, sum = a * b + sum
+     *     a selection     last = a
+     *     a comparison    most = most < a ? b : most   with `invert`, a < most
+     *
+     * The last of these is negated in a link that has `invert`. */
     STRIP_FOLD,
     STRIP_LINK, /* the other sources are a and b; it applies if c holds, or with `invert` if not */
     /* Rows have `size` cells, and the first comes before the first turn's. */
@@ -60,7 +66,8 @@ typedef enum strip_code {
 typedef struct strip_program {
     const cpu_op *ops; /* NULL if the loop has no such form, or would not gain by it */
     uint32_t op_count, first_store, store_count;
-    uint32_t address_ops; /* the first, which find the stores' addresses; 0 if that takes a load */
+    /* So many of the first ops work out the stores' addresses; 0 if that takes a load. */
+    uint32_t address_ops;
     uint32_t start_cost, turn_cost; /* as STEP_COST */
     uint32_t least_turns;           /* a shorter strip is slower than steps */
 } strip_program;

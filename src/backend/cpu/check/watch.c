@@ -149,8 +149,8 @@ cupola_status watch_begin(grid_job *job, cpu_kernel *kernel)
     return NULL;
 }
 
-/* With no barrier, shared memory, atomic, fence or warp instruction, two threads of a block race
- * just as two of different blocks do. */
+/* With no barrier, shared memory, atomic, volatile access, fence or warp instruction, nothing can
+ * order two threads of a block. So they race just as two of different blocks do. */
 bool watch_allows_groups(const grid_job *job)
 {
     const launch_watch *watch = job->watch;

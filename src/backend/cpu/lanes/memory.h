@@ -2,8 +2,8 @@
  *
  * 1. A linear address, as in `a[i]`, is checked once, at its lowest and highest lanes. The memory
  *    under the batch, a *sweep*, is then moved row by row.
- * 2. Other addresses, as in `a[index[i]]`, go lane by lane, down a list of the active lanes. Each
- * is checked against the window (the allocation) of the first.
+ * 2. Other addresses, as in `a[index[i]]`, go lane by lane, down a list of the active lanes.
+ *    Each is checked against the window (the allocation) of the first.
  * 3. One that fails that goes through run/access.c, which also reports faults. */
 #ifndef CPU_LANES_MEMORY_H
 #define CPU_LANES_MEMORY_H

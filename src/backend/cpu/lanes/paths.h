@@ -228,6 +228,8 @@ static const cpu_op *jump(batch *work, const cpu_op *op)
     const cpu_op *target = work->frame->function->ops + op->target;
     if (target > op)
         return target;
+    count_turn(work, op);
+    /* A batch that was held here goes on with the others, even if it no longer counts as thin. */
     if ((is_thin(work, op) || work->meeting == op) &&
         ((op->loop->has_meetings && stops_at(work, op)) || thin_loop_run(work, op)))
         return NULL;

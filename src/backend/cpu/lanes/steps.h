@@ -8,16 +8,20 @@
 #define MOST_THIN_THREADS 256
 #define MOST_COUNTED_TURNS 1024
 
+static void count_turn(batch *work, const cpu_op *turn)
+{
+    const uint32_t before = turn == work->last_turn ? work->turns_made : 0;
+    work->turns_made = (uint32_t)smaller(before + 1, MOST_COUNTED_TURNS);
+    work->last_turn = turn;
+}
+
 /* Whether the active threads, at this jump back, would be quicker on their own. A strip pays only
  * if its thread has many turns to go, and the best guess at that is as many as it has made. Steps
  * call no handlers, so they are not for a table in which those were replaced to watch them. */
-static bool is_thin(batch *work, const cpu_op *turn)
+static bool is_thin(const batch *work, const cpu_op *turn)
 {
     const thin_loop *loop = turn->loop;
-    const uint64_t made = work->turns_made =
-        turn == work->last_turn ? (uint32_t)smaller(work->turns_made + 1, MOST_COUNTED_TURNS) : 1;
-    work->last_turn = turn;
-    const uint64_t threads = mask_count(work->active);
+    const uint64_t made = work->turns_made, threads = mask_count(work->active);
     if (!loop || threads > MOST_THIN_THREADS || work->code != work->code->original)
         return false;
     const turn_costs *costs = &loop->costs;

@@ -92,7 +92,7 @@ INLINE void locate(strip_run *strip, const cpu_op *op, u64 *places, const u64 *s
     find_places(strip, op, &quick, &wanted, places, spare);
 }
 
-/* The offset of the first turn's place. */
+/* The offset of the first turn's place from the footprint's start. */
 INLINE s64 first_of(const footprint *linear)
 {
     return linear->step < 0 ? (s64)linear->length - linear->size : 0;

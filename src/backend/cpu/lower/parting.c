@@ -6,7 +6,8 @@
  * their pointer. */
 #include "backend/cpu/lower/turn_graph.h"
 
-static bool is_access(const cpu_op *node)
+/* An access of the loop's own, and not the load that starts the stored place (turn_graph.c). */
+static bool is_site(const cpu_op *node)
 {
     return (op_loads(node) || op_stores(node)) && !node->invert;
 }
@@ -16,7 +17,7 @@ static void note_stored_sites(const turn_graph *graph, thin_loop *loop)
     const cpu_op *end = graph->nodes + graph->count;
     for (const cpu_op *store = graph->nodes; store < end; store++)
         for (const cpu_op *op = graph->nodes; op_stores(store) && op < end; op++)
-            if (is_access(op) && thin_is_same_access(op, store))
+            if (is_site(op) && thin_is_same_access(op, store))
                 loop->is_stored[op->target] = true;
 }
 
@@ -73,6 +74,6 @@ void parting_survey(const turn_graph *graph, thin_loop *loop)
     note_stored_sites(graph, loop);
     loop->may_part = true;
     for (const cpu_op *op = graph->nodes; op < graph->nodes + graph->count; op++)
-        if (is_access(op) && !loop->is_stored[op->target] && op_reads_register(op, 0))
+        if (is_site(op) && !loop->is_stored[op->target] && op_reads_register(op, 0))
             loop->may_part &= !is_chosen[op->from[0] / 2];
 }

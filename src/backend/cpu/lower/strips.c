@@ -226,7 +226,8 @@ static void place_sources(planner *work, uint32_t node)
             place(work, op->from[which] / 2);
 }
 
-/* What a recurrence has not made, such as its carry, follows from what it has. */
+/* Emits the node after its sources. A fold or steps make only some of a recurrence's values, and
+ * the others, such as its carry, are then ordinary ops on those. */
 static void place(planner *work, uint32_t node)
 {
     const cpu_op *op = &work->graph.nodes[node];
@@ -262,7 +263,8 @@ static uint32_t place_store_addresses(planner *work)
     return work->op_count;
 }
 
-/* A loop's own test is its last, and a load that nothing reads must still be checked. */
+/* Cuts go from last to first, since the last is usually the loop's own test, which cuts off the
+ * most. A load that nothing reads is still placed, so that its address is checked. */
 static void place_reads(planner *work)
 {
     const cpu_op *nodes = work->graph.nodes;

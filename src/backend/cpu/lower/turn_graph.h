@@ -6,14 +6,15 @@
 
 #define NO_CELL UINT32_MAX
 
-/* A node is an op of a strip. A source is a constant, or twice a node's index, which is lower than
- * its reader's but for the `a` of a STRIP_CARRY. That one's `target` is its cell, or NO_CELL. The
- * `offset` of arithmetic is its ptx_rounding, or 0 for the usual one. */
+/* A node is an op of a strip. Each of its sources is a constant, or twice the index of an earlier
+ * node. The exception is the `a` of a STRIP_CARRY, which is made in the turn before and so may be
+ * any node. A carry's `target` is the thread's cell for it, or NO_CELL. The `offset` of arithmetic
+ * is its ptx_rounding, or 0 to round to the nearest. */
 typedef struct turn_graph {
     cpu_op nodes[STRIP_MOST_VALUES];
     uint32_t count;
-    uint64_t needs[STRIP_MOST_VALUES]
-                  [STRIP_MOST_VALUES / 64]; /* what each depends on, in any turn */
+    /* For each node, the set of those that it depends on, in this turn or an earlier one. */
+    uint64_t needs[STRIP_MOST_VALUES][STRIP_MOST_VALUES / 64];
 } turn_graph;
 
 /* For the loop that ends with the jump `turn`. False if it cannot run in strips. */

@@ -109,9 +109,10 @@ static const thin_thread *leave(const thin_loop *loop, const thin_thread *first,
     return end;
 }
 
-/* Makes that many turns, from the loop's jump back. False if the thread has left the loop. After a
- * strip that was cut short it is about to, or else strips do not suit it. So it makes more turns as
- * steps after each such strip. */
+/* Makes that many turns, from the loop's jump back. False if the thread has left the loop.
+ *
+ * A strip is cut short because the loop is about to end, or because strips do not suit it. Steps go
+ * on from there, for twice as many turns each time, so that failed strips cost little. */
 static bool run_alone(thin_run *run, const lane_code *code, const thin_loop *loop,
                       thin_thread *thread, uint32_t turns)
 {

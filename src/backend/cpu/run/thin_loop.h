@@ -56,7 +56,7 @@ typedef struct thin_run {
     thin_queue left; /* in `threads` */
     uint32_t step_count;
     uint64_t turns; /* by all of them together */
-    int64_t credit; /* turns made in strips, less those for which strips failed */
+    int64_t credit; /* turns made in strips, less those made as steps; if negative, strips fail */
     bool failed;
 
     thin_thread entered[CPU_BLOCK_THREADS];
@@ -66,7 +66,7 @@ typedef struct thin_run {
     uint64_t cells[];
 } thin_run;
 
-/* Loops may share one, which only costs time. */
+/* The loop's bit in a worker's `unsuited_loops`. Two loops may share one, which only costs time. */
 static inline uint64_t thin_loop_bit(const cpu_op *turn)
 {
     return 1ULL << turn->target % 64;
