@@ -228,31 +228,31 @@ static size_t size_on_device(const entry_list *list)
 static cupola_status send(allocation_table *table, cupola_device *device, const entry_list *list,
                           table_place *place)
 {
-    size_t size = size_on_device(list);
-    guard_table *sent = calloc(1, size);
-    if (!sent)
+    size_t size = list->count * sizeof(guard_entry);
+    guard_entry *entries = malloc(size);
+    if (!entries)
         return status_no_memory();
-    guard_entry *entries = sent->entries;
     for (size_t i = 0; i < list->count; i++) {
         entries[i] = list->items[i];
         if (entries[i].region.owner == GUARD_DEEPER)
             entries[i].region =
                 (guard_region){table->base_place.address, table->base_place.count, GUARD_DEEPER};
     }
-    uint64_t digest = hash_bytes(entries, size - sizeof *sent);
+    uint64_t digest = hash_bytes(entries, size);
     table_place *recent = &table->recent[digest % TABLE_RECENT];
     cupola_status status = NULL;
     if (!recent->address || recent->digest != digest) {
         *recent = (table_place){table->memory.address + table->used, (uint32_t)list->count, digest,
                                 ++table->sent_count};
-        table->used += size;
-        status = gate_write_aside(device, recent->address, sent, size);
+        table->used += size_on_device(list);
+        status = gate_write_aside(device, recent->address + sizeof(guard_table), entries, size);
     }
     *place = *recent;
-    free(sent);
+    free(entries);
     return status;
 }
 
+/* The memory starts as zeros, so no table's recent answers need be sent. */
 static cupola_status make_room(allocation_table *table, cupola_device *device)
 {
     size_t base = size_on_device(&table->base), delta = size_on_device(&table->delta);
@@ -263,10 +263,13 @@ static cupola_status make_room(allocation_table *table, cupola_device *device)
     table->used = 0;
     table->base_place = (table_place){0};
     memset(table->recent, 0, sizeof table->recent);
-    if (table->memory.size >= 2 * base + LEAST_MEMORY / 2)
-        return NULL;
-    area_destroy(device, &table->memory);
-    cupola_status status = area_create(device, 4 * base + LEAST_MEMORY, false, &table->memory);
+    cupola_status status = NULL;
+    if (table->memory.size < 2 * base + LEAST_MEMORY / 2) {
+        area_destroy(device, &table->memory);
+        status = area_create(device, 4 * base + LEAST_MEMORY, false, &table->memory);
+    }
+    if (!status)
+        status = gate_write_aside(device, table->memory.address, NULL, table->memory.size);
     if (status)
         area_destroy(device, &table->memory);
     return status;

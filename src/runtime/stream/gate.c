@@ -376,7 +376,9 @@ cupola_status gate_write_aside(cupola_device *device, cupola_address to, const v
 {
     backend_copy copy = {.from_host = from, .to = to, .size = size};
     TRY(DEVICE_CALL(device, stream_create, CUPOLA_STREAM_NON_BLOCKING, &copy.stream));
-    cupola_status status = DEVICE_CALL(device, copy, &copy);
+    cupola_fill_region zeros = {.address = to, .element_size = 1, .width = size, .height = 1};
+    cupola_status status =
+        from ? DEVICE_CALL(device, copy, &copy) : DEVICE_CALL(device, fill, &zeros, 0, copy.stream);
     if (!status)
         status = DEVICE_CALL(device, stream_synchronize, copy.stream);
     DEVICE_CALL(device, stream_destroy, copy.stream);

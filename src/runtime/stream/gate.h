@@ -182,7 +182,7 @@ MUST_USE cupola_status gate_allocate(cupola_device *device, cupola_context *owne
 MUST_USE cupola_status gate_expose(cupola_buffer *buffer);
 
 /* For memory that is ours alone. It copies at once, behind no other work, so that whatever is
- * queued next on any stream sees it. */
+ * queued next on any stream sees it. With NULL for `from`, it writes zeros. */
 MUST_USE cupola_status gate_write_aside(cupola_device *device, cupola_address to, const void *from,
                                         size_t size);
 
