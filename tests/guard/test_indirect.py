@@ -31,6 +31,10 @@ def test_a_loaded_pointer_is_checked_as_allocations_come_and_go(drv, others):
 SUM_OF_ROWS = """__global__ void k(int *out, int **rows, int count, int column) {
         for (int row = 0; row < count; row++) out[threadIdx.x] += rows[row][column];
     }
+    __global__ void each(int *out, int **rows, int count, int column) {
+        #pragma unroll 1
+        for (int row = 0; row < count; row++) out[threadIdx.x] += rows[row][column];
+    }
     __global__ void last(int *out, int **rows, int count, int column) {
         int *row = rows[count - 1];
         for (int turn = 0; turn < count; turn++) out[threadIdx.x] += row[column + turn / 99];
@@ -38,15 +42,16 @@ SUM_OF_ROWS = """__global__ void k(int *out, int **rows, int count, int column) 
 
 
 @pytest.mark.parametrize("is_variable", [False, True])
-@pytest.mark.parametrize("name", ["k", "last"])
+@pytest.mark.parametrize("name", ["k", "each", "last"])
 def test_a_pointer_is_not_taken_for_one_that_was_looked_up_before(drv, name, is_variable):
-    """Thousands of pointers into one array leave it in all the table's recent answers."""
+    """Thousands of pointers into one array leave it in all the table's recent answers: `k` fills
+    those that go by slot, and `each` those that go by pointer."""
     k, out = kernel(SUM_OF_ROWS, name), drv.to_device(np.int32([0]))
     module, small = SourceModule("__device__ int large[1 << 20];"), drv.to_device(RAMP)
     large = module.get_global("large")[0] if is_variable else drv.mem_alloc(1 << 22)
     drv.memset_d32(large, 1, 1 << 20)
     rows = drv.to_device(int(large) + np.arange(0, 1 << 22, 256, dtype=np.uint64))
-    kernel(SUM_OF_ROWS, "k")(out, rows, 1 << 14, 63, **ONE)
+    kernel(SUM_OF_ROWS, "k" if name == "k" else "each")(out, rows, 1 << 14, 63, **ONE)
     holds(out, np.int32([1 << 14]))
     drv.memcpy_htod(rows, np.uint64([int(small) + 8] * 9))
     for column in -2, 125:
@@ -136,7 +141,7 @@ def test_a_replay_knows_of_later_allocations(drv):
 
 @pytest.mark.gpu_only
 def test_a_replay_forgets_a_table_whose_place_is_used_again(drv):
-    """The memory for tables holds about 255, and is then filled again from its start."""
+    """The memory for tables holds about 53, and is then filled again from its start."""
     k, stream, rows = kernel(ROWS, "k"), drv.Stream(), drv.mem_alloc(8)
     with stream.capture() as graph:
         k(rows, 100, stream=stream, **ONE)
@@ -147,7 +152,7 @@ def test_a_replay_forgets_a_table_whose_place_is_used_again(drv):
         launch()
         row.free()
 
-    for between in range(250, 257):
+    for between in range(50, 57):
         with_row(101, graph.launch)
         for turn in range(between):
             with_row(200 + turn, lambda: k(rows, 0, **ONE))
