@@ -1,6 +1,5 @@
 #include "backend/cuda/driver.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -28,9 +27,7 @@ cupola_status driver_open(void)
         snprintf(opened_path, sizeof opened_path, "%s", library_path(handle));
     TRY(library_bind(handle, symbols, COUNT_OF(symbols), &driver));
     /* From CUDA 12.8. It does not look for errors in pending work, which takes microseconds. */
-    void *quicker = dlsym(handle, "cuEventElapsedTime_v2");
-    if (quicker)
-        memcpy((void *)&driver.cuEventElapsedTime, (void *)&quicker, sizeof quicker);
+    library_bind_optional(handle, "cuEventElapsedTime_v2", (void *)&driver.cuEventElapsedTime);
     return NULL;
 }
 

@@ -35,6 +35,13 @@ cupola_status library_bind(void *handle, const library_symbol *symbols, size_t c
     return NULL;
 }
 
+void library_bind_optional(void *handle, const char *name, void *slot)
+{
+    void *function = dlsym(handle, name);
+    if (function)
+        memcpy(slot, (void *)&function, sizeof function);
+}
+
 const char *library_path(void *handle)
 {
     struct link_map *entry;

@@ -28,6 +28,9 @@ MUST_USE cupola_status library_open(const char *file, void **handle);
 MUST_USE cupola_status library_bind(void *handle, const library_symbol *symbols, size_t count,
                                     void *table);
 
+/* Sets the function pointer at `slot` if the library has that symbol, and else leaves it. */
+void library_bind_optional(void *handle, const char *name, void *slot);
+
 /* The file that an open library came from. */
 const char *library_path(void *handle);
 

@@ -1,6 +1,5 @@
 /* A pass through NVRTC. It compiles on a thread of its own (long_call.h), from a copy of its input.
  */
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,8 +46,8 @@ static cupola_status open_library(const toolkit *kit, nvrtc_api *api)
     TRY(library_open(kit->nvrtc.path, &handle));
     TRY(library_bind(handle, symbols, COUNT_OF(symbols), api));
     api->nvrtcVersion(&api->major, &api->minor);
-    void *optional = dlsym(handle, "nvrtcSetFlowCallback");
-    memcpy((void *)&api->set_flow_callback, (void *)&optional, sizeof optional);
+    api->set_flow_callback = NULL;
+    library_bind_optional(handle, "nvrtcSetFlowCallback", (void *)&api->set_flow_callback);
     nvrtc_files_intercept(handle);
     list_archs(api);
     return open_builtins(kit, api);

@@ -187,7 +187,7 @@ static void write_both_ways(body_writer *b, stretch *s)
         write_quickly(b, s);
     guard_place(w, join);
     text *body = guard_go_cold(w, careful);
-    guard_check_carefully(w, &s->checks);
+    guard_check_carefully(w, &s->checks, true);
     if (masks)
         write_masked(b, s);
     guard_branch(w, "", join);

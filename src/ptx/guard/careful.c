@@ -131,7 +131,7 @@ static void pass_bounds(guard_writer *w, examination *call, check_list *list, ui
     guard_pass_region(w, call, trace_operand(w->found, &access->address), row);
 }
 
-static void check_all(guard_writer *w, check_list *list, bool may_end)
+void guard_check_carefully(guard_writer *w, check_list *list, bool may_end)
 {
     examination call = guard_open_examination(w);
     for (uint32_t i = 0, bit = 0; i < list->count; bit += part_count(list, i++)) {
@@ -142,11 +142,6 @@ static void check_all(guard_writer *w, check_list *list, bool may_end)
         guard_add_row(w, &list->rows[i]);
     }
     guard_call_examiner(w, &call);
-}
-
-void guard_check_carefully(guard_writer *w, check_list *list)
-{
-    check_all(w, list, true);
 }
 
 /* Sets $ok to the bit for one part of an access. */
@@ -279,7 +274,7 @@ static void check_alone(guard_writer *w, check_list *list, bool is_collective)
     guard_branch(w, "@!$runs", careful);
     guard_place(w, join);
     text *body = guard_go_cold(w, careful);
-    check_all(w, list, !is_collective);
+    guard_check_carefully(w, list, !is_collective);
     if (list->count == 2 && (list->rows[1].flags & (ROW_READS | ROW_MADE_IF_NEAR)) == ROW_READS)
         write_zeros(w, &list->accesses[0]);
     guard_emit(w, "setp.eq.u32 $runs, $mask, %u;", (1U << list->count) - 1);

@@ -123,8 +123,7 @@ void guard_branch(guard_writer *w, const char *condition, uint32_t label);
 /* What goes before an instruction to give it such a condition. */
 phrase guard_prefix(const char *condition);
 
-/* Goes on at `label`, in the cold code. Gives the text to return to. Code that is cold already
- * runs on into the label, so what follows must be right with or without the branch to it. */
+/* Goes on at `label`, in the cold code. Gives the text to return to. */
 text *guard_go_cold(guard_writer *w, uint32_t label);
 
 /* Branches to a new label, which the caller places, if the instruction's guard is false. */
@@ -246,8 +245,9 @@ typedef struct check_list {
     uint32_t count;
 } check_list;
 
-/* Checks each, and records the faults. Leaves in $mask what guard_write_masked needs. */
-void guard_check_carefully(guard_writer *w, check_list *list);
+/* Checks each, and records the faults. Leaves in $mask what guard_write_masked needs. Unless it
+ * `may_end`, a thread comes back even from a fatal fault. */
+void guard_check_carefully(guard_writer *w, check_list *list, bool may_end);
 
 /* The list's instruction `index`, which is simple, unless its check has failed. */
 void guard_write_masked(guard_writer *w, const check_list *list, uint32_t index);

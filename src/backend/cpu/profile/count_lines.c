@@ -50,7 +50,7 @@ static void count_access(const batch *work, const cpu_op *op, warp_span warp, ui
         if (space == FAULT_GLOBAL || space == FAULT_SHARED)
             by_space[space == FAULT_SHARED] |= 1U << lane;
     }
-    bool reads = op->code >= OP_LOAD_8 && op->code <= OP_LOAD_64;
+    bool reads = op_loads(op);
     access.size = op->span;
     if ((access.lanes = by_space[0]))
         add_cost(&counts->accesses[reads ? GLOBAL_READS : GLOBAL_WRITES],
